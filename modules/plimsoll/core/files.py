@@ -1,0 +1,26 @@
+"""Writing files so that a crash leaves the old one whole."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from plimsoll.core.errors import PlimsollError
+
+
+def write_atomically(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        sibling = Path(name)
+        try:
+            with os.fdopen(handle, "w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(handle)
+            sibling.replace(path)
+        finally:
+            sibling.unlink(missing_ok=True)
+    except OSError as error:
+        raise PlimsollError(
+            f"Could not save {path}: {error.strerror}. Check that the folder is writable and the disk has room."
+        ) from error

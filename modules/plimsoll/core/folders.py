@@ -1,0 +1,35 @@
+"""Where things are kept."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Folders:
+    data: Path  # the user's things
+    cache: Path  # what can be fetched or built again; shared by all data folders
+    checkout: Path | None = None  # None when installed from a wheel
+
+    @classmethod
+    def locate(cls, user_data_dir: Path | None = None) -> "Folders":
+        root = Path(__file__).resolve().parents[3]
+        return cls(
+            data=(user_data_dir or platformdirs.user_data_path("plimsoll")).expanduser().absolute(),
+            cache=Path(os.environ.get("PLIMSOLL_CACHE_DIR") or platformdirs.user_cache_path("plimsoll")),
+            checkout=root if (root / "start.sh").is_file() else None,
+        )
+
+    @property
+    def models(self) -> Path:
+        return self.data / "models"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "plimsoll.db"
+
+    @property
+    def settings(self) -> Path:
+        return self.data / "settings.yaml"

@@ -1,0 +1,1 @@
+"""The pool of back ends: load, submit, cancel, recover."""

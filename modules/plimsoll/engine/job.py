@@ -1,0 +1,44 @@
+"""A request, and the handle on it while it runs."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from plimsoll.core.events import Done, Event, Failed
+from plimsoll.core.prompt import Prompt
+from plimsoll.options.sampling import SamplingOptions
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt | Sequence[int]
+    sampling: SamplingOptions
+
+
+class Job:
+    """Iterate over it, in one thread, for its events. The last is always a Done or a Failed."""
+
+    def __init__(self, on_cancel: Callable[["Job"], None]) -> None:
+        self.cancelled = threading.Event()
+        self._on_cancel = on_cancel
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+
+    def cancel(self) -> None:
+        """From any thread, at any time. The job then ends with the reason "cancelled"."""
+        self.cancelled.set()
+        self._on_cancel(self)
+
+    def emit(self, event: Event) -> None:
+        """For the back end."""
+        self._events.put(event)
+
+    def __iter__(self) -> Iterator[Event]:
+        event = None
+        try:
+            while not isinstance(event, Done | Failed):
+                event = self._events.get()
+                yield event
+        finally:
+            if not isinstance(event, Done | Failed):
+                self.cancel()  # nobody reads it any more

@@ -1,0 +1,90 @@
+"""settings.yaml: what the user chose on the page, kept for the next start."""
+
+import logging
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import yaml
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.files import write_atomically
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
+
+_log = logging.getLogger(__name__)
+
+
+class Settings(pydantic.BaseModel):
+    # Keys from a later version, or from another program, are kept as they are.
+    model_config = pydantic.ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    model_folders: tuple[str, ...] = ()
+    last_model: str | None = None
+    last_load: dict[str, Any] = {}
+    sampling: dict[str, Any] = {}
+
+
+class SettingsStore:
+    """Flags win over the file for this run without being written to it, until the page changes them."""
+
+    def __init__(self, path: Path, sampling_flags: Mapping[str, Any] | None = None) -> None:
+        self._path = path
+        self._lock = threading.RLock()
+        self._sampling_flags = SamplingOptions().updated(sampling_flags or {}).given()
+        self.problem: str | None = None  # why the file is neither used nor written
+        self.current = Settings()
+        try:
+            self.current = _read(path)
+        except PlimsollError as error:
+            self.problem = f"{error} Until it is mended or deleted, defaults apply and changes are not saved."
+            _log.warning("%s", self.problem)
+
+    def update(self, **changes: Any) -> None:
+        with self._lock:
+            self.current = self.current.model_copy(update=changes)
+            if not self.problem:
+                values = self.current.model_dump(mode="json", exclude_defaults=True)
+                write_atomically(self._path, yaml.safe_dump(values, allow_unicode=True, sort_keys=False))
+
+    def sampling(self) -> SamplingOptions:
+        return SamplingOptions().updated(self.current.sampling).updated(self._sampling_flags)
+
+    def change_sampling(self, changes: Mapping[str, Any]) -> None:
+        checked = SamplingOptions().updated(changes).given()
+        with self._lock:
+            self._sampling_flags = {key: value for key, value in self._sampling_flags.items() if key not in checked}
+            self.update(sampling=self.current.sampling | checked)
+
+
+def read_yaml_mapping(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise PlimsollError(f"Could not read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise PlimsollError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError):
+        raise PlimsollError(f"{path} is not valid YAML in UTF-8.") from None
+    if not isinstance(values, dict | None):
+        raise PlimsollError(f"{path} must hold lines of the form `name: value`.")
+    return {str(key): value for key, value in (values or {}).items()}
+
+
+def _read(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    values = {key: value for key, value in read_yaml_mapping(path).items() if value is not None}
+    try:
+        settings = Settings.model_validate(values)
+        SamplingOptions().updated(settings.sampling)
+        LoadOptions().updated(settings.last_load)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise PlimsollError(f"In {path}, {first['loc'][0]} is wrong: {first['msg'].lower()}.") from None
+    except PlimsollError as error:
+        raise PlimsollError(f"In {path}: {error}") from None
+    return settings

@@ -1,0 +1,1 @@
+"""Child processes that speak typed messages, report how they died, and never outlive the app."""

@@ -1,0 +1,9 @@
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent / "modules"))
+
+from plimsoll.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())
