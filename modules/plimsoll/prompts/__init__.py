@@ -1,0 +1,1 @@
+"""Chat templates, and fitting a chat to the context."""

@@ -1,0 +1,79 @@
+"""From messages to a prompt, through the model's own chat template."""
+
+import functools
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from plimsoll.core.prompt import Prompt, TokenizerInfo
+from plimsoll.prompts.chat import ChatMessage, RenderedChat
+from plimsoll.prompts.limits import LimitedSandbox, Limits
+from plimsoll.prompts.markers import Markers, Placeholders
+from plimsoll.prompts.outcome import Broken, Refused
+from plimsoll.prompts.plain import STOP_STRINGS, plain_transcript
+from plimsoll.prompts.reshaping import normalise, shapes
+
+# A broken template is not waited for at every rendering. Nor is it given up for good: the computer may
+# only have been short of time or memory.
+_RETRY_SECONDS = 120
+
+
+class Renderer:
+    """Any thread may call. Its process starts with the first rendering."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self._sandbox = LimitedSandbox(limits or Limits())
+        self._markers = functools.lru_cache(maxsize=8)(Markers)
+        self._broken: dict[str, tuple[Broken, float]] = {}  # by template: why, and when to try again
+
+    def render(
+        self,
+        tokenizer: TokenizerInfo,
+        messages: Sequence[ChatMessage],
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        variables: Mapping[str, Any] | None = None,
+        add_generation_prompt: bool = True,
+    ) -> RenderedChat:
+        """`variables` are the template's own, such as enable_thinking. A template that fails gives a note."""
+        placeholders = Placeholders()
+        control = self._markers(tokenizer.control_markers)
+        every = self._markers(tokenizer.control_markers | tokenizer.visible_markers)
+        # The assistant wrote its visible markers as tokens, and templates look for them (</think>).
+        hidden = [
+            placeholders.hide(normalise(message), control if message["role"] == "assistant" else every)
+            for message in messages
+        ]
+        note = "This model has no chat template, so a plain one was used. It may not be trained for chat."
+        if tokenizer.chat_template:
+            context = {
+                "documents": None,
+                **tokenizer.special_tokens,
+                **placeholders.hide(variables or {}, every),
+                "tools": placeholders.hide(tools, every),
+                "add_generation_prompt": add_generation_prompt,
+            }
+            outcome = self._render_any_shape(tokenizer.chat_template, hidden, context)
+            if isinstance(outcome, str):
+                return RenderedChat(Prompt(*placeholders.restore(outcome), add_special_tokens=False))
+            reason = placeholders.restore(outcome.reason)[0].rstrip(". ")
+            note = f"The model's chat template failed ({reason}), so a plain one was used."
+        text, literal = placeholders.restore(plain_transcript(hidden, add_generation_prompt))
+        return RenderedChat(Prompt(text, literal, add_special_tokens=True), STOP_STRINGS, (note,))
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    def _render_any_shape(
+        self, template: str, messages: Sequence[ChatMessage], context: Mapping[str, Any]
+    ) -> str | Refused | Broken:
+        if (known := self._broken.get(template)) and time.monotonic() < known[1]:
+            return known[0]
+        # Templates made for function calls loop over the tools without asking whether there are any.
+        for tools in (None, []) if context["tools"] is None else (context["tools"],):
+            for shape in shapes(messages):
+                outcome = self._sandbox.render(template, {**context, "messages": shape, "tools": tools})
+                if isinstance(outcome, Broken):
+                    self._broken[template] = (outcome, time.monotonic() + _RETRY_SECONDS)
+                if not isinstance(outcome, Refused):
+                    return outcome
+        return outcome
