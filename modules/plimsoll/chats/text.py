@@ -1,0 +1,29 @@
+"""Making typed and pasted text fit to store."""
+
+from plimsoll.core.errors import PlimsollError
+
+MAX_CHARACTERS = 4_000_000  # about a million tokens
+_TITLE_LENGTH = 60
+
+
+def whole_characters(text: str) -> str:
+    """Browsers can send half of a surrogate pair, which UTF-8 cannot hold. It becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise PlimsollError(
+            f"This text has {len(text):,} characters, and a model can be given at most {MAX_CHARACTERS:,}. "
+            "Use a part of it."
+        )
+
+
+def title_from(text: str) -> str:
+    opening = text.lstrip()[: _TITLE_LENGTH * 10].replace("\0", " ")
+    title = " ".join(opening.split())
+    if len(title) <= _TITLE_LENGTH:
+        return title or "Untitled"
+    # Some scripts have no spaces to break at.
+    last_space = title.rfind(" ", _TITLE_LENGTH // 2, _TITLE_LENGTH)
+    return title[: last_space if last_space > 0 else _TITLE_LENGTH - 1] + "…"
