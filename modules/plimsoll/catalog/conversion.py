@@ -1,0 +1,156 @@
+"""Makes a GGUF file from a Hugging Face folder, an old GGML file or another GGUF file."""
+
+import contextlib
+import logging
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Final
+
+import psutil
+
+from plimsoll.catalog import ollama
+from plimsoll.catalog.converters import converters_folder
+from plimsoll.catalog.disk import require_room
+from plimsoll.catalog.quants import MAKEABLE_BITS, quant_in_name
+from plimsoll.catalog.shards import whole_name
+from plimsoll.catalog.subtask import run_subtask
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.work import Work
+
+_log = logging.getLogger(__name__)
+_STEPS = "plimsoll.catalog.conversion_steps"
+_SAME_PRECISION: Final[Mapping[str | None, str]] = {"bfloat16": "BF16", "float16": "F16", "float32": "F32"}
+_WRITTEN_DIRECTLY = ("F32", "F16", "BF16", "Q8_0")  # by the converter, with no larger file on the way
+_SCRATCH_PREFIX = ".plimsoll-converting-"
+
+
+def checked_quant(text: str) -> str:
+    quant = text.strip().upper().replace("-", "_").replace("FP", "F")
+    quant = f"{quant}_M" if f"{quant}_M" in MAKEABLE_BITS else quant
+    if quant not in MAKEABLE_BITS:
+        raise PlimsollError(
+            f"“{text}” is not a quant that can be made here. Choose from {', '.join(MAKEABLE_BITS)}."
+        )
+    return quant
+
+
+def default_name(source: ModelFacts, quant: str | None) -> str:
+    quant = quant or _unchanged_quant(source)
+    return f"{_title(source)}-{quant}.gguf" if quant else f"{_title(source)}.gguf"
+
+
+def refuse_to_overwrite(output: Path) -> None:
+    if os.path.lexists(output):
+        raise PlimsollError(f"{output} already exists. Remove it, or choose another name with --output.")
+
+
+def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: Path, work: Work) -> None:
+    """Without `quant`, the weights keep their precision."""
+    _check_source(source, quant)
+    refuse_to_overwrite(output)
+    steps = _steps(source, quant)
+    source_bits = _bits(_unchanged_quant(source))
+    needed = sum(int(source.size_bytes * _bits(step) / source_bits) for step in steps)
+    require_room(output.parent, needed, f"Converting {source.name}", "choose another disk with --output")
+    try:
+        with _scratch_beside(output) as scratch:
+            _publish(_make(source, steps, scratch, cache, work), output)
+    except OSError as error:
+        raise PlimsollError(f"Could not write {output}: {error.strerror}. Choose another --output.") from None
+
+
+def _check_source(source: ModelFacts, quant: str | None) -> None:
+    if source.problem and source.format != "ggml":
+        raise PlimsollError(source.problem)
+    if source.format == "mlx":
+        raise PlimsollError(f"{source.name} is quantised for MLX. Convert the model that it was made from.")
+    if source.format == "gguf" and quant in (None, source.quant):
+        raise PlimsollError(
+            f"{source.name} is already GGUF in {source.quant or 'some quant'}. To make another, name it with --quant."
+        )
+    if source.format in ("gguf", "ggml") and quant not in (None, source.quant) and _bits(source.quant) < 8:
+        _log.warning(
+            "%s is already %s; quantising it again loses more than starting from 16 bits.",
+            source.name,
+            source.quant,
+        )
+
+
+def _unchanged_quant(source: ModelFacts) -> str | None:
+    return source.quant if source.format in ("gguf", "ggml") else _SAME_PRECISION.get(source.quant, "F16")
+
+
+def _bits(quant: str | None) -> float:
+    return MAKEABLE_BITS.get(quant or "", 4.5)
+
+
+def _steps(source: ModelFacts, quant: str | None) -> list[str | None]:
+    """The quant of each file that is written, in order."""
+    unchanged = _unchanged_quant(source)
+    if source.format == "gguf" or (source.format != "ggml" and quant in _WRITTEN_DIRECTLY):
+        return [quant]
+    return [unchanged] if quant in (None, unchanged) else [unchanged, quant]
+
+
+def _make(source: ModelFacts, steps: list[str | None], scratch: Path, cache: Path, work: Work) -> Path:
+    def run(step: str, *arguments: object) -> None:
+        run_subtask(
+            f"{_STEPS}:{step}",
+            *arguments,
+            work=work,
+            role="The converter",
+            environment={"HF_HUB_OFFLINE": "1"},
+        )
+
+    name, converted, quantised = _title(source), scratch / "converted.gguf", scratch / "quantised.gguf"
+    if source.format == "gguf":
+        converted = source.path
+    else:
+        converters = converters_folder(cache, work)
+        work.report(f"Converting {name}")
+        if source.format == "ggml":
+            run("convert_ggml", converters, source.path, name, converted)
+        else:
+            run("convert_folder", converters, source.path, name, converted, steps[0])
+        if len(steps) == 1:
+            return converted
+    work.report(f"Quantising {name} to {steps[-1]}")
+    run("quantise", converted, name, quantised, steps[-1])
+    return quantised
+
+
+def _title(source: ModelFacts) -> str:
+    """The model's name without its owner, its quant or a file's ending."""
+    if source.source == ollama.SOURCE:
+        return source.name.rpartition("/")[2].replace(":", "-")
+    if source.format not in ("gguf", "ggml"):
+        is_snapshot = source.path.parent.name == "snapshots"
+        return source.path.parents[1].name.rpartition("--")[2] if is_snapshot else source.path.name
+    title = re.sub(r"(\.ggmlv\d)?(\.(gguf|ggml|bin))?", "", whole_name(source.path.name), flags=re.IGNORECASE)
+    if quant := quant_in_name(title):
+        title = re.sub(rf"[-._]{quant}$", "", title, flags=re.IGNORECASE)
+    return title or "model"
+
+
+@contextlib.contextmanager
+def _scratch_beside(output: Path) -> Iterator[Path]:
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for left_over in output.parent.glob(f"{_SCRATCH_PREFIX}*"):  # by a run that was killed
+        owner = left_over.name.removeprefix(_SCRATCH_PREFIX).partition("-")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(left_over, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{_SCRATCH_PREFIX}{os.getpid()}-", dir=output.parent) as scratch:
+        yield Path(scratch)
+
+
+def _publish(finished: Path, output: Path) -> None:
+    try:
+        output.hardlink_to(finished)  # unlike a rename, this cannot replace a file that came meanwhile
+    except OSError:
+        refuse_to_overwrite(output)
+        finished.rename(output)  # on a disk without hard links

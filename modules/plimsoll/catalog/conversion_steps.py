@@ -1,0 +1,124 @@
+"""Drives llama.cpp's converters and its quantiser. Each step runs as a subtask."""
+
+import contextlib
+import ctypes
+import functools
+import io
+import logging.handlers
+import re
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from plimsoll.catalog.quants import FILE_TYPES
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.work import Work
+
+_NOT_INSTALLED = "{purpose} needs {library}, which is not installed. Run ./start.sh to install it."
+
+
+def convert_folder(converters: Path, source: Path, name: str, output: Path, quant: str, work: Work) -> None:
+    try:
+        _forbid_model_code()
+        options = ["--outfile", str(output), "--outtype", quant.lower(), f"--model-name={name}"]
+        with contextlib.redirect_stderr(_ProgressBarReader(f"Converting {name}", work)):
+            _run_script(converters / "convert_hf_to_gguf.py", [str(source), *options], name)
+    except ModuleNotFoundError as error:
+        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
+
+
+def convert_ggml(converters: Path, source: Path, name: str, output: Path, work: Work) -> None:
+    script = converters / "convert_llama_ggml_to_gguf.py"
+    options = [
+        "--input",
+        str(source),
+        "--output",
+        str(output),
+        "--gqa",
+        str(_query_group_size(script, source)),
+    ]
+    _run_script(script, options, name)
+
+
+def quantise(source: Path, name: str, output: Path, quant: str, work: Work) -> None:
+    try:
+        import llama_cpp
+    except ModuleNotFoundError:
+        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Making {quant}", library="llama.cpp")) from None
+
+    last_line = ""
+
+    def on_log(level: int, text: bytes, _: object) -> None:
+        nonlocal last_line
+        last_line = text.decode(errors="replace").strip() or last_line
+        if step := re.match(r"\[ *(\d+)/ *(\d+)\]", last_line):
+            work.report(f"Quantising {name} to {quant}", int(step[1]) / int(step[2]))
+
+    callback = llama_cpp.llama_log_callback(on_log)
+    llama_cpp.llama_log_set(callback, None)
+    parameters = llama_cpp.llama_model_quantize_default_params()
+    parameters.ftype = FILE_TYPES[quant]
+    parameters.allow_requantize = True
+    if llama_cpp.llama_model_quantize(bytes(source), bytes(output), ctypes.byref(parameters)):
+        raise PlimsollError(f"llama.cpp could not quantise {name}: {last_line.rpartition('quantize: ')[2]}")
+
+
+class _ProgressBarReader(io.StringIO):
+    def __init__(self, label: str, work: Work) -> None:
+        super().__init__()
+        self._label = label
+        self._work = work
+
+    def write(self, text: str) -> int:
+        if percent := re.search(r"Writing: +(\d+)%", text):
+            self._work.report(self._label, int(percent[1]) / 100)
+        return len(text)
+
+
+def _forbid_model_code() -> None:
+    """For some architectures the converter lets transformers run Python that came with the model."""
+    import transformers
+
+    def without_trust(load: Any, *arguments: Any, **options: Any) -> Any:
+        return load(*arguments, **options | {"trust_remote_code": False})
+
+    for loader in (transformers.AutoConfig, transformers.AutoTokenizer):
+        loader.from_pretrained = functools.partial(without_trust, loader.from_pretrained)
+
+
+def _run_script(script: Path, arguments: list[str], name: str) -> None:
+    logged = logging.handlers.BufferingHandler(capacity=1000)
+    logging.basicConfig(level=logging.ERROR, handlers=[logged], force=True)
+    sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.parent))
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except ModuleNotFoundError:
+        raise
+    except (Exception, SystemExit) as error:
+        has_logged_why = isinstance(error, SystemExit) and logged.buffer
+        reason = logged.buffer[-1].getMessage() if has_logged_why else f"{type(error).__name__}: {error}"
+        raise _failure(name, reason) from None
+
+
+def _query_group_size(script: Path, source: Path) -> int:
+    """GGML does not record it, and the converter's default makes nonsense of Llama 2 70B."""
+    import numpy
+
+    data = numpy.memmap(source, mode="r")
+    model = runpy.run_path(str(script))["GGMLModel"]()
+    try:
+        if model.load(data, 0) > len(data):
+            raise ValueError("the file is cut off")
+        rows, columns = model.tensors[model.tensor_map[b"layers.0.attention.wk.weight"]].dims
+    except Exception as error:
+        raise _failure(source.name, f"{error} (it reads whole GGML files of the Llama family)") from None
+    return int(rows // columns)
+
+
+def _failure(name: str, reason: str) -> PlimsollError:
+    reason = reason.strip().partition("\n")[0].rstrip(".")
+    return PlimsollError(
+        f"llama.cpp's converter could not convert {name}: {reason}. Look for a ready GGUF of this model."
+    )

@@ -1,0 +1,56 @@
+"""The Hugging Face cache, read without huggingface_hub, which is slow to import."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from plimsoll.catalog.entry import Entry, files_below, is_folder, visible_children
+from plimsoll.catalog.hub_files import gguf_sets
+from plimsoll.catalog.model_folder import is_model_folder
+
+SOURCE = "Hugging Face cache"
+
+
+def cache_root() -> Path:
+    get = os.environ.get
+    home = get("HF_HOME") or f"{get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    root = get("HF_HUB_CACHE") or get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expandvars(os.path.expanduser(root))).absolute()
+
+
+def repository_folder(root: Path, repository: str) -> Path:
+    return root / f"models--{repository.replace('/', '--')}"
+
+
+def is_repository(folder: Path, names: Collection[str]) -> bool:
+    return folder.name.startswith("models--") and "snapshots" in names
+
+
+def entries(folder: Path) -> Iterator[Entry]:
+    """Quants fetched at different times lie in different snapshots; of each, the most current is given."""
+    repository = folder.name.removeprefix("models--").replace("--", "/")
+    snapshots = _snapshots(folder)
+    files = {
+        snapshot: [file.relative_to(snapshot).as_posix() for file in files_below(snapshot)]
+        for snapshot in snapshots
+    }
+    if snapshot := next(
+        (s for s in snapshots if is_model_folder([f for f in files[s] if "/" not in f])), None
+    ):
+        yield Entry(repository, snapshot, SOURCE)
+    paths = {file: snapshot / file for snapshot in reversed(snapshots) for file in files[snapshot]}
+    for key, shards in gguf_sets(paths).items():
+        yield Entry(f"{repository}:{key}", paths[shards[0]], SOURCE)
+
+
+def _snapshots(folder: Path) -> list[Path]:
+    """That of the main branch, then the others from the newest."""
+    try:
+        main = (folder / "refs/main").read_text(errors="replace").strip()
+    except OSError:
+        main = None
+    snapshots = filter(is_folder, visible_children(folder / "snapshots"))
+    try:
+        return [Path(s) for s in sorted(snapshots, key=lambda s: (s.name != main, -s.stat().st_mtime))]
+    except OSError:  # being deleted
+        return []

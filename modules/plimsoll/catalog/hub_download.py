@@ -1,0 +1,158 @@
+"""Downloads a model into the Hugging Face cache, laid out as huggingface_hub would. Runs as a subtask."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import filelock
+import httpx2
+from huggingface_hub import HfApi, constants, errors, hf_hub_url
+from huggingface_hub.hf_api import RepoSibling
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from plimsoll.catalog.disk import require_room
+from plimsoll.catalog.hub_cache import repository_folder
+from plimsoll.catalog.hub_files import NotOffered, files_to_fetch
+from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.transfer import RemoteFile, bytes_present, transfer
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.files import write_atomically
+from plimsoll.core.units import format_bytes
+from plimsoll.core.work import Work
+
+_SIGN_IN = "set HF_TOKEN to an access token or run `hf auth login`"
+
+
+def download(hub_id: HubId, cache: Path, work: Work) -> Path:
+    """Gives the model's folder, or its first GGUF file."""
+    try:
+        return _download(hub_id, cache, work)
+    except errors.OfflineModeIsEnabled:
+        raise PlimsollError(f"{hub_id} cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.") from None
+    except errors.HFValidationError:
+        raise PlimsollError(f"“{hub_id.repository}” is not a possible name for a repository.") from None
+    except (errors.HfHubHTTPError, httpx2.HTTPStatusError) as error:
+        raise _refusal(hub_id, error.response) from None
+    except httpx2.HTTPError as error:
+        raise PlimsollError(
+            f"Could not reach {constants.ENDPOINT} for {hub_id} ({error or type(error).__name__}). "
+            "Check the connection and try again; the download goes on from where it stopped."
+        ) from None
+    except OSError as error:
+        raise PlimsollError(
+            f"Could not write to {cache}: {error.strerror or error}. Mend that, or set HF_HOME to another folder."
+        ) from None
+
+
+def _download(hub_id: HubId, cache: Path, work: Work) -> Path:
+    try:
+        info = HfApi().model_info(
+            hub_id.repository, revision=hub_id.revision, files_metadata=True, timeout=30
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        if isinstance(error, errors.HFValidationError):
+            raise
+        raise _not_the_hub() from None
+    commit = info.sha or ""
+    if not re.fullmatch(r"[0-9a-f]{40}", commit):
+        raise _not_the_hub()
+    siblings = {sibling.rfilename: sibling for sibling in info.siblings or []}
+    files = [_remote_file(hub_id, commit, siblings[name]) for name in files_to_fetch(hub_id, siblings)]
+    folder = repository_folder(cache, hub_id.repository)
+    snapshot = folder / "snapshots" / commit
+    wanted = [file for file in files if not _has_size(snapshot / file.name, file.size)]
+    total = sum(file.size for file in wanted)
+    present = sum(bytes_present(folder / "blobs" / file.digest) for file in wanted)
+    require_room(cache, total - present, f"Downloading {hub_id}", "set HF_HOME to a folder on another disk")
+
+    finished = 0
+
+    def on_progress(count: int) -> None:
+        label = f"Downloading {hub_id} ({format_bytes(total)})"
+        work.report(label, (finished + count) / total)
+
+    for file in wanted:
+        _fetch(file, folder, snapshot, on_progress, work)
+        finished += file.size
+    if hub_id.revision != commit and _stays_inside(hub_id.revision):
+        write_atomically(folder / "refs" / hub_id.revision, commit)
+    return snapshot / files[0].name if files[0].name.lower().endswith(".gguf") else snapshot
+
+
+def _remote_file(hub_id: HubId, commit: str, sibling: RepoSibling) -> RemoteFile:
+    digest = (sibling.lfs.sha256 if sibling.lfs else sibling.blob_id) or ""
+    if digest.startswith("*"):  # hidden from those who have not been let in
+        raise _gated(hub_id)
+    if (
+        sibling.size is None
+        or not re.fullmatch(r"[0-9a-f]{40,64}", digest)
+        or not _stays_inside(sibling.rfilename)
+    ):
+        raise _not_the_hub()
+    url = hf_hub_url(hub_id.repository, sibling.rfilename, revision=commit)
+    return RemoteFile(sibling.rfilename, url, sibling.size, digest, build_hf_headers(library_name="plimsoll"))
+
+
+def _fetch(
+    file: RemoteFile, folder: Path, snapshot: Path, on_progress: Callable[[int], None], work: Work
+) -> None:
+    blob, link = folder / "blobs" / file.digest, snapshot / file.name
+    # The lock that huggingface_hub takes for the same file.
+    lock = filelock.FileLock(folder.parent / ".locks" / folder.name / f"{file.digest}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        work.report(f"Waiting for another download of {file.name}")
+        lock.acquire()
+    try:
+        if not _has_size(blob, file.size):
+            transfer(file, blob, on_progress)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        try:
+            link.symlink_to(os.path.relpath(blob, link.parent))
+        except OSError:  # exFAT, as on many external disks, has no links
+            blob.replace(link)
+    finally:
+        lock.release()
+
+
+def _has_size(path: Path, size: int) -> bool:
+    return path.is_file() and path.stat().st_size == size
+
+
+def _stays_inside(name: str) -> bool:
+    return not {"", ".."} & set(name.split("/"))
+
+
+def _not_the_hub() -> PlimsollError:
+    return PlimsollError(
+        f"The answer from {constants.ENDPOINT} is not a usable list of files. "
+        "Check whether a proxy or a network's sign-in page is in the way."
+    )
+
+
+def _gated(hub_id: HubId) -> NotOffered:
+    return NotOffered(
+        f"{hub_id.repository} is gated. Accept its terms at {constants.ENDPOINT}/{hub_id.repository}, "
+        f"then {_SIGN_IN}."
+    )
+
+
+def _refusal(hub_id: HubId, response: httpx2.Response) -> PlimsollError:
+    status, code = response.status_code, response.headers.get("X-Error-Code")
+    if code == "GatedRepo":
+        return _gated(hub_id)
+    if code == "RevisionNotFound":
+        return NotOffered(f"{hub_id.repository} has no branch “{hub_id.revision}”. Check the address.")
+    if status in (401, 404):
+        return NotOffered(
+            f"The hub has no repository {hub_id.repository}. Check the spelling; if it is private, {_SIGN_IN}."
+        )
+    if status == 403:
+        return NotOffered(
+            f"The hub refused {hub_id.repository} (403). If it needs permission, {_SIGN_IN}; "
+            "otherwise a proxy or mirror may be withholding it."
+        )
+    return PlimsollError(f"The hub answered {status} {response.reason_phrase} for {hub_id}. Try again later.")

@@ -1,0 +1,126 @@
+"""The models that are on this computer, by name."""
+
+import difflib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from plimsoll.catalog import hub_cache
+from plimsoll.catalog.discovery import Root, discover
+from plimsoll.catalog.entry import Entry, visible_children
+from plimsoll.catalog.hub_files import choose_set
+from plimsoll.catalog.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.inspection import Inspection
+from plimsoll.catalog.inspector import Inspector
+from plimsoll.catalog.model_folder import is_model_folder
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
+
+
+def path_from(text: str) -> Path:
+    # Path.expanduser raises for ~ before an unknown user's name.
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+class LocalModels:
+    def __init__(self, roots: Callable[[], list[Root]]) -> None:
+        self._roots = roots
+        self._inspector = Inspector()
+
+    def listed(self) -> list[ModelFacts]:
+        return sorted(
+            self._language_models(self._roots()), key=lambda facts: (facts.name.lower(), facts.name)
+        )
+
+    def look_up(self, name: str) -> ModelFacts | None:
+        """An exact name wins over a path, and a path over a loosely written name."""
+        if not name.strip():
+            raise PlimsollError("Name a model: one from the list, a path, or a hub id such as owner/repo.")
+        roots = self._roots()
+        entries = {entry.name: entry for entry in discover(roots)}
+        if name in entries:
+            return self._inspect(entries[name]).facts
+        name = name.strip()
+        for path in (path_from(name), *(root.path / name for root in roots)):
+            if os.path.lexists(path):
+                return self.at(path)
+        if (hub_id := parse_hub_id(name)) and (entry := _cached(hub_id, list(entries.values()))):
+            return self._inspect(entry).facts
+        spellings = [name.lower() + ending for ending in ("", ".gguf", ":latest")]
+        matches = [
+            entry
+            for entry in entries.values()
+            if entry.name.lower() in spellings or entry.name.lower().rpartition("/")[2] in spellings
+        ]
+        return _only([self._inspect(entry).facts for entry in matches], f"“{name}” could mean")
+
+    def at(self, path: Path) -> ModelFacts:
+        """Under its name in the list, if it has one, and otherwise under its own."""
+        if os.path.isdir(path) and not is_model_folder(names := [c.name for c in visible_children(path)]):
+            inside = _only(self._language_models([Root(path, "")]), f"{path} holds", by_path=True)
+            if not inside and not {"config.json", "adapter_config.json"} & set(names):
+                raise PlimsollError(f"{path} holds no model: no GGUF file, and no config.json with weights.")
+            path = inside.path if inside else path
+        elif (
+            path.name == "config.json"
+            or path.suffix == ".safetensors"
+            or path.name.startswith("pytorch_model")
+        ):
+            path = path.parent
+        facts = self._inspector.inspect(path).facts
+        entry = next((entry for entry in discover(self._roots()) if entry.path == facts.path), None)
+        return self._inspect(entry).facts if entry else facts
+
+    def is_complete(self, facts: ModelFacts) -> bool:
+        """False where fetching the same model again could mend it."""
+        return not self._inspector.inspect(facts.path).incomplete
+
+    def nearest(self, name: str, cutoff: float = 0.6) -> str | None:
+        names = {facts.name.lower(): facts.name for facts in self.listed()}
+        wanted = name.strip().lower()
+        near = [known for known in names if wanted in known] or difflib.get_close_matches(
+            wanted, names, 1, cutoff
+        )
+        return names[near[0]] if near else None
+
+    def unknown(self, name: str) -> PlimsollError:
+        if nearest := self.nearest(name):
+            advice = f"Did you mean “{nearest}”?"
+        else:
+            advice = (
+                f"Give a path or a hub id such as owner/repo, or put the model in {self._roots()[0].path}."
+            )
+        return PlimsollError(f"There is no model “{name}” on this computer. {advice}")
+
+    def _language_models(self, roots: list[Root]) -> list[ModelFacts]:
+        return [found.facts for found in map(self._inspect, discover(roots)) if found.language_model]
+
+    def _inspect(self, entry: Entry) -> Inspection:
+        if entry.problem:
+            return Inspection(ModelFacts(entry.name, entry.path, "gguf", entry.source, problem=entry.problem))
+        found = self._inspector.inspect(entry.path)
+        return replace(found, facts=replace(found.facts, name=entry.name, source=entry.source))
+
+
+def _cached(hub_id: HubId, entries: list[Entry]) -> Entry | None:
+    if hub_id.revision != "main":
+        return None
+    by_choice = {
+        entry.name.partition(":")[2]: entry
+        for entry in entries
+        if entry.source == hub_cache.SOURCE
+        and entry.name.partition(":")[0].lower() == hub_id.repository.lower()
+    }
+    folder = by_choice.pop("", None)
+    if folder and not hub_id.choice:
+        return folder
+    files = {choice: [f"{entry.path.parent.name}/{entry.path.name}"] for choice, entry in by_choice.items()}
+    return by_choice.get(choose_set(files, hub_id.choice) or "")
+
+
+def _only(models: list[ModelFacts], subject: str, by_path: bool = False) -> ModelFacts | None:
+    if len(models) > 1:
+        names = ", ".join(facts.path.name if by_path else facts.name for facts in models[:8])
+        raise PlimsollError(f"{subject} {len(models)} models ({names}). Name one of them.")
+    return models[0] if models else None

@@ -1,0 +1,62 @@
+"""Ollama's store: a manifest for each name and tag, which points to files named by their hash."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from plimsoll.catalog.entry import Entry, files_below
+from plimsoll.catalog.inspection import Unusable, describe_fault
+from plimsoll.catalog.model_folder import read_json_object
+
+SOURCE = "Ollama"
+SERVICE_STORES = (
+    Path("/usr/share/ollama/.ollama/models"),
+    Path("/var/lib/ollama/.ollama/models"),
+    Path("/var/lib/ollama/models"),
+    Path("/var/lib/ollama"),
+    Path("/var/snap/ollama/common/models"),
+)
+
+
+def stores() -> list[Path]:
+    chosen = [Path(os.path.expanduser(path))] if (path := os.environ.get("OLLAMA_MODELS")) else []
+    candidates = [*chosen, Path.home() / ".ollama/models", *SERVICE_STORES]
+    return [store for store in candidates if os.path.isdir(store / "manifests")]
+
+
+def is_store(names: Collection[str]) -> bool:
+    return "manifests" in names and "blobs" in names
+
+
+def entries(store: Path) -> Iterator[Entry]:
+    for manifest in files_below(store / "manifests"):
+        *place, tag = manifest.relative_to(store / "manifests").parts
+        if len(place) != 3:  # registry, namespace, model
+            continue
+        name = "/".join(place).removeprefix("registry.ollama.ai/").removeprefix("library/") + f":{tag}"
+        try:
+            if weights := _weights(store, manifest):
+                yield Entry(name, weights, SOURCE)
+        except (Unusable, OSError) as error:
+            yield Entry(name, manifest, SOURCE, describe_fault(error, manifest))
+
+
+def _weights(store: Path, manifest: Path) -> Path | None:
+    """None for a model that runs in Ollama's cloud."""
+    damaged = Unusable(f"Ollama's record of this model is damaged ({manifest}). Pull it again with Ollama.")
+    try:
+        layers = read_json_object(manifest).get("layers") or []
+        digests = {layer["mediaType"].rpartition(".")[2]: layer["digest"] for layer in layers}
+    except (Unusable, AttributeError, KeyError, TypeError):
+        raise damaged from None
+    if "model" in digests:
+        if not re.fullmatch(r"sha256[:-][0-9a-f]+", str(digests["model"])):
+            raise damaged
+        return store / "blobs" / str(digests["model"]).replace(":", "-")
+    if "tensor" in digests:
+        raise Unusable(
+            "Ollama keeps this model in a form of its own, and llama.cpp cannot read it. "
+            "Download a GGUF of the same model from Hugging Face."
+        )
+    return None
