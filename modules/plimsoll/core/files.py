@@ -22,5 +22,5 @@ def write_atomically(path: Path, text: str) -> None:
             sibling.unlink(missing_ok=True)
     except OSError as error:
         raise PlimsollError(
-            f"Could not save {path}: {error.strerror}. Check that the folder is writable and the disk has room."
+            f"Could not save {path}: {error.strerror}. Check the folder's permissions and the disk's room."
         ) from error

@@ -9,4 +9,4 @@ def format_bytes(count: float) -> str:
         return f"{count / GIB:.1f} GiB"
     if count >= MIB:
         return f"{count / MIB:.0f} MiB"
-    return f"{count / 1024:.0f} KiB"
+    return f"{count / 1024:.0f} KiB" if count >= 1024 else f"{count:.0f} B"

@@ -19,15 +19,21 @@ class Request:
 class Job:
     """Iterate over it, in one thread, for its events. The last is always a Done or a Failed."""
 
-    def __init__(self, on_cancel: Callable[["Job"], None]) -> None:
+    def __init__(self) -> None:
         self.cancelled = threading.Event()
-        self._on_cancel = on_cancel
+        self._on_cancel: Callable[[], None] = lambda: None
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
 
     def cancel(self) -> None:
         """From any thread, at any time. The job then ends with the reason "cancelled"."""
         self.cancelled.set()
-        self._on_cancel(self)
+        self._on_cancel()
+
+    def when_cancelled(self, action: Callable[[], None]) -> None:
+        """For the back end. `action` runs at once if the job is already cancelled, and may run twice."""
+        self._on_cancel = action
+        if self.cancelled.is_set():
+            action()
 
     def emit(self, event: Event) -> None:
         """For the back end."""

@@ -11,5 +11,7 @@ class LoaderState:
     reason: str  # what it runs on; or, when unusable, the cause and the cure
     pending: bool = False  # still being installed or checked, so it may become usable
     notice: str = ""  # something to announce although it works, such as a CPU-only build beside a GPU
-    devices: tuple[str, ...] = ()  # accelerators that the installed library can reach: "cuda", "metal", "vulkan"
+    devices: tuple[
+        str, ...
+    ] = ()  # accelerators that the installed library can reach: "cuda", "metal", "vulkan"
     versions: Mapping[str, str] = field(default_factory=dict)

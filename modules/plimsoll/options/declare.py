@@ -46,7 +46,9 @@ class Options(pydantic.BaseModel):
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, which may use any spelling. Bad ones raise PlimsollError."""
         declared = self.declared()
-        by_name = {name: option for option in declared.values() for name in (option.name, *option.about.aliases)}
+        by_name = {
+            name: option for option in declared.values() for name in (option.name, *option.about.aliases)
+        }
         values = self.given()
         for key, value in changes.items():
             option = by_name.get(str(key).replace("-", "_"))
@@ -91,7 +93,9 @@ def _describe(name: str, info: pydantic.fields.FieldInfo) -> Option:
     choices = typing.get_args(annotation) if typing.get_origin(annotation) is Literal else ()
 
     def limit(*names: str) -> float | None:
-        return next((getattr(item, name) for item in info.metadata for name in names if hasattr(item, name)), None)
+        return next(
+            (getattr(item, name) for item in info.metadata for name in names if hasattr(item, name)), None
+        )
 
     return Option(
         name=name,

@@ -78,7 +78,9 @@ class LoadOptions(Options):
     ] = True
     mlock: Annotated[
         bool,
-        About("Lock in memory (mlock)", "Keep the weights from being swapped out. Only helps if the model fits."),
+        About(
+            "Lock in memory (mlock)", "Keep the weights from being swapped out. Only helps if the model fits."
+        ),
     ] = False
     dtype: Annotated[
         Literal["float32", "bfloat16", "float16"] | None,
@@ -98,7 +100,7 @@ class LoadOptions(Options):
         Field(ge=1, le=256),
         About(
             "Sequences",
-            "How many replies can run at once, and how many conversations stay cached. They share the context.",
+            "How many replies run at once, and how many chats stay cached. They share the context.",
             aliases=("parallel",),
             slider=(1, 32, 1),
             advanced=True,

@@ -13,7 +13,7 @@ class SamplingOptions(Options):
         Field(ge=1),
         About(
             "Reply length",
-            "The most tokens in a reply. Automatic (or 0) goes on until the model ends or the context is full.",
+            "The most tokens in a reply. Automatic (or 0) lasts until the model ends or the context is full.",
             aliases=("max_tokens",),
             spellings={0: None},
             slider=(1, 8192, 1),
@@ -22,17 +22,28 @@ class SamplingOptions(Options):
     temperature: Annotated[
         float,
         Field(ge=0, le=100),
-        About("Temperature", "Higher is more varied; 0 always takes the likeliest token.", slider=(0, 2, 0.05)),
+        About(
+            "Temperature", "Higher is more varied; 0 always takes the likeliest token.", slider=(0, 2, 0.05)
+        ),
     ] = 0.7
     top_p: Annotated[
         float,
         Field(ge=0, le=1),
-        About("Top-p", "Keep the likeliest tokens that add up to this probability; 1 is off.", slider=(0, 1, 0.01)),
+        About(
+            "Top-p",
+            "Keep the likeliest tokens that add up to this probability; 1 is off.",
+            slider=(0, 1, 0.01),
+        ),
     ] = 0.95
     top_k: Annotated[
         int,
         Field(ge=0),
-        About("Top-k", "Keep this many of the likeliest tokens; 0 is off.", spellings={-1: 0}, slider=(0, 200, 1)),
+        About(
+            "Top-k",
+            "Keep this many of the likeliest tokens; 0 is off.",
+            spellings={-1: 0},
+            slider=(0, 200, 1),
+        ),
     ] = 0
     min_p: Annotated[
         float,
@@ -42,7 +53,11 @@ class SamplingOptions(Options):
     seed: Annotated[
         int | None,
         Field(ge=0, lt=2**64),
-        About("Seed", "The same seed gives the same reply. Automatic (or -1) draws a new one.", spellings={-1: None}),
+        About(
+            "Seed",
+            "The same seed gives the same reply. Automatic (or -1) draws a new one.",
+            spellings={-1: None},
+        ),
     ] = None
     stop: Annotated[
         tuple[str, ...],

@@ -55,7 +55,9 @@ class SettingsStore:
     def change_sampling(self, changes: Mapping[str, Any]) -> None:
         checked = SamplingOptions().updated(changes).given()
         with self._lock:
-            self._sampling_flags = {key: value for key, value in self._sampling_flags.items() if key not in checked}
+            self._sampling_flags = {
+                key: value for key, value in self._sampling_flags.items() if key not in checked
+            }
             self.update(sampling=self.current.sampling | checked)
 
 

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from plimsoll.processes.channel import Channel, ChannelClosed, Received, Sent
 
 _log = logging.getLogger(__name__)
 _SOURCE_ROOT = Path(__file__).resolve().parents[2]
+_LAST_WORDS_SECONDS = 10  # an older warning would be mistaken for the cause
 
 
 class ChildDied(PlimsollError):
@@ -39,13 +41,21 @@ class Child(Generic[Sent, Received]):
         on_output: Callable[[str], None] | None = None,
     ) -> None:
         self._role = role
-        self._last_lines: deque[str] = deque(maxlen=200)
+        self._output: deque[tuple[float, str]] = deque(maxlen=200)
         ours, theirs = socket.socketpair()
         search_path = os.pathsep.join(filter(None, [str(_SOURCE_ROOT), os.environ.get("PYTHONPATH")]))
         with theirs:
             self._process = subprocess.Popen(
                 # -P keeps a stray module in the working directory from being imported.
-                [sys.executable, "-P", "-u", "-m", "plimsoll.processes.bootstrap", target, str(theirs.fileno())],
+                [
+                    sys.executable,
+                    "-P",
+                    "-u",
+                    "-m",
+                    "plimsoll.processes.bootstrap",
+                    target,
+                    str(theirs.fileno()),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -98,7 +108,7 @@ class Child(Generic[Sent, Received]):
         assert self._process.stdout
         with self._process.stdout as output:
             for line in filter(None, map(str.rstrip, output)):
-                self._last_lines.append(line)
+                self._output.append((time.monotonic(), line))
                 _log.debug("%s: %s", self._role, line)
                 if on_output:
                     on_output(line)
@@ -109,7 +119,8 @@ class Child(Generic[Sent, Received]):
         self.kill()
         self._listener.join(timeout=1)
         message = f"{self._role} {_describe_exit(self._process.returncode)}."
-        if words := _last_words(list(self._last_lines)):
+        recent = [line for when, line in list(self._output) if time.monotonic() - when < _LAST_WORDS_SECONDS]
+        if words := _last_words(recent):
             message += f" Its last words: {words}"
         return ChildDied(message)
 

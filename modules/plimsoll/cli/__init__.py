@@ -1,0 +1,44 @@
+"""The `plimsoll` command."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from plimsoll.core.errors import PlimsollError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # nohup is heeded
+            signal.signal(stop, signal.default_int_handler)
+    try:
+        from plimsoll.cli.parsing import parse
+        from plimsoll.core.folders import Folders
+
+        command, arguments = parse(sys.argv[1:] if argv is None else argv)
+        _log_to_standard_error(arguments.verbose)
+        return command.run(arguments, Folders.locate(arguments.user_data_dir))
+    except PlimsollError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+
+
+class _CurrentStandardError(logging.Handler):
+    """A progress bar replaces sys.stderr while it is drawn, so that lines appear above it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:
+            self.handleError(record)
+
+
+def _log_to_standard_error(verbose: bool) -> None:
+    log = logging.getLogger("plimsoll")
+    log.handlers = [_CurrentStandardError()]
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    log.propagate = False

@@ -1,0 +1,43 @@
+"""A flag for each declared option."""
+
+import argparse
+from typing import Any, TypeVar
+
+from plimsoll.options.declare import Option, Options
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
+
+_Kind = TypeVar("_Kind", bound=Options)
+
+
+def add_option_flags(parser: argparse.ArgumentParser) -> None:
+    for title, kind in (("loading", LoadOptions), ("sampling", SamplingOptions)):
+        group = parser.add_argument_group(title)
+        for option in kind.declared().values():
+            group.add_argument(
+                *flag_names(option), dest=option.name, default=argparse.SUPPRESS, **_form(option)
+            )
+
+
+def read_option_flags(arguments: argparse.Namespace, kind: type[_Kind]) -> _Kind:
+    """Only those that were given count as set."""
+    return kind().updated(
+        {name: value for name, value in vars(arguments).items() if name in kind.model_fields}
+    )
+
+
+def flag_names(option: Option) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in (option.name, *option.about.aliases)]
+
+
+def _form(option: Option) -> dict[str, Any]:
+    text = option.about.help.replace("%", "%%")
+    if option.kind is bool:
+        return {
+            "action": argparse.BooleanOptionalAction,
+            "help": f"{text} {'On' if option.default else 'Off'} by default.",
+        }
+    if option.kind is tuple:
+        return {"action": "append", "metavar": "TEXT", "help": f"{text} Give the flag once for each."}
+    metavar = "|".join(option.choices) or {int: "N", float: "X"}.get(option.kind, "TEXT")
+    return {"metavar": metavar, "help": f"{text} Default: {option.default}." if option.default else text}

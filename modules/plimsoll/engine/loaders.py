@@ -1,0 +1,85 @@
+"""Which loaders work on this computer, kept current while the set-up program installs them."""
+
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.setup_status import PartStatus, read_setup_status
+from plimsoll.core.work import Work
+from plimsoll.engine.probing import Prober
+from plimsoll.loaders.light import Loader
+from plimsoll.loaders.registry import Choice, all_loaders, choose_loader
+from plimsoll.loaders.state import LoaderState
+
+
+class Loaders:
+    """With `cache` None, every loader is probed afresh."""
+
+    def __init__(self, hardware: Hardware, cache: Path | None, environment: Path | None = None) -> None:
+        self.hardware = hardware
+        self.by_name: Mapping[str, Loader] = all_loaders()
+        self._environment = environment
+        self._prober = Prober(hardware, cache)
+        self._lock = threading.Lock()
+        # Each answer, with the set-up status for which it was asked.
+        self._known: dict[str, tuple[PartStatus | None, LoaderState]] = {}
+
+    def states(self) -> list[LoaderState]:
+        """Never waits."""
+        parts = read_setup_status(self._environment)
+        return [self._state(name, parts.get(name)) for name in self.by_name]
+
+    def checked_states(self) -> list[LoaderState]:
+        """Waits for the probes, but not for an installation."""
+        parts = read_setup_status(self._environment)
+        while any(state.pending and not _installing(parts.get(state.name)) for state in self.states()):
+            time.sleep(0.05)
+        return self.states()
+
+    def option_names(self, loader: str) -> tuple[str, ...]:
+        return self.by_name[loader].option_names
+
+    def choose(self, facts: ModelFacts, requested: str | None) -> Choice:
+        """Never waits: a pending loader counts as usable."""
+        parts = read_setup_status(self._environment)
+        readers = [name for name, loader in self.by_name.items() if not loader.refusal(facts)]
+        states = {name: self._state(name, parts.get(name)) for name in readers if requested in (name, None)}
+        return choose_loader(facts, requested, self.hardware, states)
+
+    def wait_for_choice(self, facts: ModelFacts, requested: str | None, work: Work) -> Choice:
+        while True:
+            choice = self.choose(facts, requested)
+            if self.wait_until_usable(choice.loader, work):
+                return choice
+
+    def wait_until_usable(self, name: str, work: Work) -> bool:
+        """Waits while it is pending."""
+        while (state := self._state(name, read_setup_status(self._environment).get(name))).pending:
+            work.report(state.reason)
+            time.sleep(0.05)
+        return state.usable
+
+    def close(self) -> None:
+        self._prober.close()
+
+    def _state(self, name: str, part: PartStatus | None) -> LoaderState:
+        if part and _installing(part):
+            return LoaderState(name, False, part.message or f"Installing {name}", pending=True)
+        with self._lock:
+            if name not in self._known or self._known[name][0] != part:
+                self._known[name] = (part, LoaderState(name, False, f"Checking {name}", pending=True))
+                threading.Thread(target=self._check, args=[name, part], daemon=True).start()
+            return self._known[name][1]
+
+    def _check(self, name: str, part: PartStatus | None) -> None:
+        state = self._prober.check(self.by_name[name], part)
+        with self._lock:
+            if self._known[name][0] == part:
+                self._known[name] = (part, state)
+
+
+def _installing(part: PartStatus | None) -> bool:
+    return part is not None and part.state == "installing"

@@ -1,0 +1,183 @@
+"""A model on this computer: a worker, a tokenizer process, and starting the worker again after a crash."""
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from plimsoll.core.errors import Cancelled, PlimsollError
+from plimsoll.core.events import Done, Failed, Queued, Usage
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.prompt import Prompt
+from plimsoll.core.work import Stage, Work
+from plimsoll.engine.backend import Backend, BackendStatus, LoadedModel
+from plimsoll.engine.job import Job, Request
+from plimsoll.engine.loaders import Loaders
+from plimsoll.engine.worker_link import WorkerLink
+from plimsoll.loaders.light import settle_common
+from plimsoll.options.load import LoadOptions
+from plimsoll.processes.service import Service
+from plimsoll.worker.protocol import Load
+
+_log = logging.getLogger(__name__)
+_UNLOADED = "The model was unloaded. Load one on the Model tab and try again."
+
+
+class LocalBackend:
+    """`find` may take long, as when it downloads. `make_room` is called just before the worker starts."""
+
+    def __init__(
+        self,
+        name: str,
+        find: Callable[[Work], ModelFacts],
+        options: LoadOptions,
+        loaders: Loaders,
+        make_room: Callable[[Backend], None],
+        on_loaded: Callable[[LoadedModel], None],
+    ) -> None:
+        self._find = find
+        self._options = options
+        self._loaders = loaders
+        self._make_room = make_room
+        self._on_loaded = on_loaded
+        self._changed = threading.Condition()
+        self._status = BackendStatus(name, "loading", Stage("Finding the model"))
+        self._work = Work(lambda stage: self._update(stage=stage))
+        self._link: WorkerLink | None = None
+        self._tokenizer: Service | None = None
+
+    def start(self) -> None:
+        threading.Thread(target=self._live, name=f"model {self._status.name}", daemon=True).start()
+
+    def status(self) -> BackendStatus:
+        return self._status
+
+    def wait_until_ready(self, cancel: threading.Event | None = None) -> LoadedModel:
+        with self._changed:
+            # The process may have died so recently that its thread has yet to say so.
+            self._changed.wait_for(
+                lambda: self._status.state != "ready" or bool(self._link and self._link.alive)
+            )
+            if self._status.state == "crashed":
+                self._update(state="loading", stage=Stage("Loading the model again"), error=None)
+                self.start()
+            while self._status.state == "loading":
+                if cancel and cancel.is_set():
+                    raise Cancelled("Stopped.")
+                self._changed.wait(0.05)
+            status = self._status
+        if status.state != "ready" or not status.model:
+            raise PlimsollError(status.error)
+        return status.model
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        if not self._status.model:
+            self.wait_until_ready()
+        assert self._tokenizer
+        try:
+            tokens: list[int] = self._tokenizer.call("encode", prompt)
+        except PlimsollError:
+            if self._status.state == "closed":
+                raise PlimsollError(_UNLOADED) from None
+            raise
+        return tokens
+
+    def submit(self, request: Request) -> Job:
+        job = Job()
+        threading.Thread(target=self._hand_over, args=[request, job], daemon=True).start()
+        return job
+
+    def close(self) -> None:
+        self._work.cancel.set()
+        self._update(state="closed", stage=None, error=_UNLOADED, pid=None)
+        if self._link:
+            self._link.kill()
+        if self._tokenizer:
+            self._tokenizer.close()
+
+    def _update(self, **changes: Any) -> None:
+        with self._changed:
+            if self._status.state != "closed":
+                self._status = replace(self._status, **changes)
+            self._changed.notify_all()
+
+    def _hand_over(self, request: Request, job: Job) -> None:
+        seed = request.sampling.seed if request.sampling.seed is not None else secrets.randbelow(2**31) + 1
+        try:
+            if self._status.state != "ready":
+                job.emit(Queued())
+            self.wait_until_ready(job.cancelled)
+            prompt = self.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
+            assert self._link
+            self._link.start(job, tuple(prompt), request.sampling, seed)
+        except Cancelled:
+            job.emit(Done("cancelled", Usage(), seed, explanation="Stopped while the model was loading."))
+        except Exception as error:
+            job.emit(Failed(_explain(error)))
+
+    def _live(self) -> None:
+        """The life of one worker process, on a thread of its own."""
+        link = None
+        try:
+            facts = self._status.model.facts if self._status.model else self._find(self._work)
+            choice = self._loaders.wait_for_choice(facts, self._options.loader, self._work)
+            self._make_room(self)
+            link = self._start_processes(facts, choice.loader)
+            model = self._load(link, facts, choice.loader, choice.why)
+            self._on_loaded(model)
+            self._update(state="ready", stage=None, model=model, pid=link.pid)
+            state, message = "crashed", f"{link.relay()}\nThe next message loads the model again."
+        except Exception as error:
+            # One that has loaded before may load again, as when memory was short for a while.
+            state, message = "crashed" if self._status.model else "failed", _explain(error)
+            if self._tokenizer and state == "failed":
+                self._tokenizer.close()
+        if self._work.cancel.is_set():
+            message = _UNLOADED
+        else:
+            _log.error("%s", message)
+        self._update(state=state, stage=None, error=message, pid=None)
+        if link:
+            link.finish(message)
+
+    def _start_processes(self, facts: ModelFacts, loader_name: str) -> WorkerLink:
+        loader = self._loaders.by_name[loader_name]
+        with self._changed:  # so that `close` either prevents them or finds them
+            self._work.report(f"Starting {loader.name}")
+            self._update(name=facts.name)
+            self._tokenizer = self._tokenizer or Service(
+                "plimsoll.worker.tokenizing:TokenizerService",
+                loader.package,
+                facts.path,
+                role="The tokenizer's process",
+                environment=loader.environment,
+            )
+            self._link = WorkerLink(loader.environment)
+            return self._link
+
+    def _load(self, link: WorkerLink, facts: ModelFacts, loader_name: str, why: str) -> LoadedModel:
+        assert self._tokenizer
+        loader, hardware = self._loaders.by_name[loader_name], self._loaders.hardware
+        options, notices = settle_common(loader, facts, self._options, hardware)
+        with ThreadPoolExecutor(1) as beside:
+            info = beside.submit(self._tokenizer.call, "info")
+            report = link.load(Load(loader.package, facts, options, hardware), self._work)
+        notices += report.notices
+        model = LoadedModel(
+            facts, loader.name, why, report.options, report.device, info.result(), tuple(notices)
+        )
+        _log.info("Loaded %s with %s (%s, context %d).", facts.name, loader.name, model.device, model.n_ctx)
+        if not self._status.model:
+            for notice in notices:
+                _log.warning("%s", notice)
+        return model
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, PlimsollError):
+        return str(error)
+    _log.error("An unexpected error occurred.", exc_info=error)
+    return f"{type(error).__name__}: {error}"

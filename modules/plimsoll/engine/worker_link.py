@@ -1,0 +1,86 @@
+"""The app's end of one worker process: loading it, and passing each request's events to its job."""
+
+import itertools
+import threading
+from collections.abc import Mapping
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.events import Done, Failed
+from plimsoll.core.work import Stage, Work
+from plimsoll.engine.job import Job
+from plimsoll.engine.reply_log import log_ending
+from plimsoll.loaders.heavy import LoadReport
+from plimsoll.options.sampling import SamplingOptions
+from plimsoll.processes.child import Child, ChildDied
+from plimsoll.worker.protocol import Answer, Cancel, Command, Generate, Load, Loaded, LoadFailed, Report
+
+
+class WorkerLink:
+    """One thread calls `load`, `relay` and `finish`, in that order. The rest is for any thread."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._child: Child[Command, Answer] = Child(
+            "plimsoll.worker.main:run", "The model's process", environment
+        )
+        self.pid = self._child.pid
+        self._ids = itertools.count()
+        self._lock = threading.Lock()
+        self._jobs: dict[int, Job] = {}
+        self._ending: str | None = None
+
+    @property
+    def alive(self) -> bool:
+        return self._child.alive
+
+    def load(self, command: Load, work: Work) -> LoadReport:
+        self._child.send(command)
+        while True:
+            match self._child.receive():
+                case Stage(label, fraction):
+                    work.report(label, fraction)
+                case Loaded(report):
+                    return report
+                case LoadFailed(message):
+                    raise PlimsollError(message)
+
+    def relay(self) -> str:
+        """Returns when the process has died, with how."""
+        try:
+            while True:
+                report = self._child.receive()
+                assert isinstance(report, Report)
+                job = self._jobs[report.id]
+                if isinstance(report.event, Done | Failed):
+                    with self._lock:
+                        del self._jobs[report.id]
+                    log_ending(report.event)
+                job.emit(report.event)
+        except ChildDied as death:
+            return str(death)
+
+    def finish(self, message: str) -> None:
+        """Ends the process, and fails with `message` every job that is left or comes later."""
+        self._child.close()
+        with self._lock:
+            self._ending = message
+            jobs, self._jobs = self._jobs, {}
+        for job in jobs.values():
+            job.emit(Failed(message))
+
+    def start(self, job: Job, prompt: tuple[int, ...], sampling: SamplingOptions, seed: int) -> None:
+        with self._lock:
+            if self._ending:
+                raise PlimsollError(self._ending)
+            request_id = next(self._ids)
+            self._jobs[request_id] = job
+        self._send(Generate(request_id, prompt, sampling, seed))
+        job.when_cancelled(lambda: self._send(Cancel(request_id)))
+
+    def kill(self) -> None:
+        self._child.kill()
+
+    def _send(self, command: Command) -> None:
+        try:
+            self._child.send(command)
+        except ChildDied:
+            return  # `relay` sees it too, and the job is failed then

@@ -1,0 +1,73 @@
+"""From a Prompt to token ids, the same way for every tokenizer."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterable
+
+from plimsoll.core.prompt import Prompt
+from plimsoll.loaders.heavy import Tokenizer
+
+# Texts that few vocabularies merge with what follows them.
+_ANCHORS = ("\n", "0", "☺", ".")
+
+
+def encode_prompt(tokenizer: Tokenizer, prompt: Prompt) -> list[int]:
+    """Tokenised whole, except that a marker in a literal span is cut in two, so that it cannot match."""
+    text = re.sub("[\ud800-\udfff]", "\ufffd", prompt.text)  # lone surrogates have no UTF-8 form
+    edges = [0, *_cuts(prompt, tokenizer.info.control_markers | tokenizer.info.visible_markers), len(text)]
+    first, *rest = (text[start:end] for start, end in itertools.pairwise(edges))
+    tokens = tokenizer.encode(first, prompt.add_special_tokens and not rest)
+    if rest:
+        tokens += itertools.chain.from_iterable(_encode_mid_text(tokenizer, fragment) for fragment in rest)
+        if prompt.add_special_tokens:
+            before, after = _added_tokens(tokenizer)
+            tokens = before + tokens + after
+    # The text may begin with its own BOS.
+    return tokens[1:] if tokens[:2] == [tokenizer.bos_id] * 2 else tokens
+
+
+def _cuts(prompt: Prompt, markers: Iterable[str]) -> list[int]:
+    if not prompt.literal:
+        return []
+    spans = sorted(span for span in prompt.literal if span.end > span.start)
+    starts = [span.start for span in spans]
+    furthest_end = list(itertools.accumulate((span.end for span in spans), max))
+    cuts = set()
+    for marker in markers:
+        at = prompt.text.find(marker) if len(marker) > 1 else -1
+        while at >= 0:
+            spans_before_its_end = bisect.bisect_left(starts, at + len(marker))
+            if spans_before_its_end and furthest_end[spans_before_its_end - 1] > at:
+                cuts.add(at + 1)
+            at = prompt.text.find(marker, at + 1)
+    return sorted(cuts)
+
+
+def _encode_mid_text(tokenizer: Tokenizer, fragment: str) -> list[int]:
+    """Without the space that SentencePiece puts at the start of a text."""
+    for anchor in _ANCHORS:
+        lead = tokenizer.encode(anchor, False)
+        tokens = tokenizer.encode(anchor + fragment, False)
+        if lead and tokens[: len(lead)] == lead:
+            return tokens[len(lead) :]
+    return tokenizer.encode(fragment, False)
+
+
+def _added_tokens(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    bare, wrapped = tokenizer.encode("a", False), tokenizer.encode("a", True)
+    start = wrapped.index(bare[0])
+    return wrapped[:start], wrapped[start + len(bare) :]
+
+
+def visible_markers(added_tokens: Iterable[str], chat_template: str | None) -> frozenset[str]:
+    """Of the added tokens that are not control tokens, those that shape a chat. Runs of spaces do not."""
+    return frozenset(
+        token
+        for token in added_tokens
+        if re.fullmatch(r"<[|｜].+>", token)
+        or (
+            re.fullmatch(r"<.+>|\[.+\]", token)
+            and token.replace("/", "") in (chat_template or "").replace("/", "")
+        )
+    )

@@ -1,0 +1,106 @@
+"""The half of a loader that runs in a child process. It holds weights and caches, and no more."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.prompt import TokenizerInfo
+from plimsoll.core.work import Work
+from plimsoll.options.load import LoadOptions
+
+Scores = NDArray[np.float32]
+
+
+class Tokenizer(Protocol):
+    @property
+    def info(self) -> TokenizerInfo: ...
+
+    @property
+    def bos_id(self) -> int | None: ...
+
+    @property
+    def end_ids(self) -> frozenset[int]:
+        """Every token that ends a reply, from whichever of the model's files."""
+
+    @property
+    def suppressed_ids(self) -> frozenset[int]:
+        """Tokens that the model's files say it must never write."""
+
+    def encode(self, text: str, add_special_tokens: bool) -> list[int]:
+        """Markers in the text become their tokens."""
+
+    def piece(self, token: int) -> bytes:
+        """What it adds in the middle of a text: perhaps part of a character; nothing if a control token."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Tokens to append to a sequence. A sequence has at most one step in a call."""
+
+    seq: int
+    tokens: Sequence[int]
+    wants_logits: bool  # those after its last token
+
+
+class Logits(Protocol):
+    """Valid until the next `forward`. Lazy, so that a GPU need not copy a vocabulary for each token."""
+
+    def best(self) -> tuple[int, float]:
+        """The likeliest token and its logit, which is NaN if any logit is."""
+
+    def all(self) -> Scores:
+        """A copy that the caller may change."""
+
+
+class ArrayLogits:
+    """Logits that are already in main memory."""
+
+    def __init__(self, values: Scores) -> None:
+        self._values = values
+
+    def best(self) -> tuple[int, float]:
+        token = int(self._values.argmax())
+        return token, float(self._values[token])
+
+    def all(self) -> Scores:
+        return self._values.copy()
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    options: LoadOptions  # as they really are, with nothing that the loader takes left automatic
+    device: str
+    notices: tuple[str, ...] = ()
+
+
+class Model(Protocol):
+    """Holds sequences numbered from 0 to n_seq - 1. The caller keeps their tokens within n_ctx in all."""
+
+    @property
+    def report(self) -> LoadReport: ...
+
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    def forward(self, steps: Sequence[Step]) -> list[Logits]:
+        """Logits for the steps that want them, in order. After an exception their sequences are dropped."""
+
+    def rewind(self, seq: int, keep: int) -> int:
+        """Forgets all after the first `keep` tokens, or more if it must. Returns how many are left."""
+
+    def fork(self, source: int, target: int) -> None:
+        """Makes the empty sequence `target` a copy of `source`."""
+
+    def drop(self, seq: int) -> None:
+        """Empties a sequence. Never fails."""
+
+
+LoadModel = Callable[[ModelFacts, LoadOptions, Hardware, Work], Model]

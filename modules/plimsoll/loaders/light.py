@@ -1,0 +1,67 @@
+"""The half of a loader that the app sees. It imports no model library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.options.load import LoadOptions
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a probe learned by importing the library and running something small."""
+
+    devices: tuple[str, ...]  # the accelerators within reach: "cuda", "metal", "vulkan", ...
+    versions: Mapping[str, str] = field(default_factory=dict)  # beyond those of its Python packages
+
+
+class Loader(Protocol):
+    name: str
+    # The heavy half's package, with `probe.probe`, `tokenizer.open_tokenizer` and `model.load_model`.
+    package: str
+    # Import name to distribution name, for each library that it cannot run without.
+    libraries: Mapping[str, str]
+    # Variables for its processes.
+    environment: Mapping[str, str]
+    option_names: tuple[str, ...]
+
+    def refusal(self, facts: ModelFacts) -> str | None:
+        """Why it cannot read this model, and the way out."""
+
+    def preference(self, facts: ModelFacts, hardware: Hardware) -> tuple[int, str]:
+        """Of the loaders that can read a model, the highest number wins. The sentence says why."""
+
+
+DEFAULT_CONTEXT = 4096
+
+
+def settle_common(
+    loader: Loader, facts: ModelFacts, options: LoadOptions, hardware: Hardware
+) -> tuple[LoadOptions, list[str]]:
+    """Fills in the automatic values that every loader shares, with a notice for each surprise."""
+    notices = []
+    trained = facts.trained_context
+    n_ctx = options.n_ctx or max(16, min(DEFAULT_CONTEXT, trained or DEFAULT_CONTEXT))
+    if trained and n_ctx > trained:
+        notices.append(
+            f"The context of {n_ctx:,} tokens is longer than the {trained:,} that this model was trained on. "
+            "Text beyond that length may turn to nonsense."
+        )
+    threads = options.threads or hardware.usable_cores
+    if threads > hardware.usable_cores:
+        notices.append(
+            f"{threads} threads were asked for, but {hardware.usable_cores} cores are usable. "
+            "More threads than cores is usually much slower."
+        )
+    defaults = LoadOptions()
+    ignored = [
+        name
+        for name in options.given()
+        if name not in ("loader", *loader.option_names) and getattr(options, name) != getattr(defaults, name)
+    ]
+    if ignored:
+        notices.append(f"The {loader.name} loader does not use {', '.join(ignored)}.")
+    changes = {name: getattr(defaults, name) for name in ignored}
+    return options.updated(changes | {"loader": loader.name, "n_ctx": n_ctx, "threads": threads}), notices

@@ -1,0 +1,31 @@
+"""GGUF files, through llama.cpp's low-level API."""
+
+from collections.abc import Mapping
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+
+
+class LlamaCppLoader:
+    name = "llama.cpp"
+    package = __name__
+    option_names: tuple[str, ...] = (
+        *("n_ctx", "n_batch", "n_gpu_layers", "cache_type"),
+        *("threads", "mmap", "mlock", "n_seq"),
+    )
+
+    def __init__(self) -> None:
+        self.libraries: Mapping[str, str] = {"llama_cpp": "llama-cpp-python"}
+        # On an abort ggml would start a debugger, whose output buries the reason.
+        self.environment: Mapping[str, str] = {"GGML_NO_BACKTRACE": "1"}
+
+    def refusal(self, facts: ModelFacts) -> str | None:
+        if facts.format == "gguf":
+            return None
+        return (
+            f"llama.cpp reads only GGUF files, and {facts.name} is not one. "
+            "Leave the loader automatic, or make a GGUF file with `plimsoll convert --to gguf`."
+        )
+
+    def preference(self, facts: ModelFacts, hardware: Hardware) -> tuple[int, str]:
+        return 1, "GGUF is llama.cpp's own format."

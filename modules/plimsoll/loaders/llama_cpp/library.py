@@ -1,0 +1,90 @@
+"""llama.cpp itself: starting it, its log, its devices, and opening a file."""
+
+import ctypes
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import llama_cpp
+from llama_cpp._ggml import libggml
+
+from plimsoll.core.errors import PlimsollError
+
+_WARNING, _ERROR, _CONTINUED = 3, 4, 5  # ggml_log_level
+_GPU, _INTEGRATED_GPU = 1, 2  # ggml_backend_dev_type
+
+
+@dataclass(frozen=True)
+class Device:
+    backend: str  # "cuda", "metal", "vulkan", ...
+    description: str
+    free_bytes: int
+    integrated: bool
+
+
+class Library:
+    """Whoever uses llama.cpp must keep this alive, because it owns the log callback."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self._errors: list[str] = []
+        self._level = 0
+        self._callback = llama_cpp.llama_log_callback(self._on_log)
+        llama_cpp.llama_log_set(self._callback, None)
+        commit = ctypes.CFUNCTYPE(ctypes.c_char_p)(("ggml_commit", libggml))().decode()
+        self.version = f"{llama_cpp.llama_version().decode()}+{commit}".removesuffix("+unknown")
+
+    def open_model(self, path: Path, parameters: Any) -> Any:
+        llama_cpp.llama_backend_init()
+        self._errors.clear()
+        if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
+            return model
+        if any("unknown" in line for line in self._errors):
+            advice = "It probably needs a newer llama.cpp than this one."
+        elif any("alloc" in line or "memory" in line for line in self._errors):
+            advice = "Use fewer GPU layers or a smaller quant."
+        else:
+            advice = "The file may be damaged; fetch or convert it again."
+        raise self.failure(f"could not load {path.name}", advice)
+
+    def failure(self, what: str, advice: str) -> PlimsollError:
+        """With the first error that the library has logged since the last failure, which is the cause."""
+        reason = f": {self._errors[0].split(': ', 1)[-1].rstrip('.')}" if self._errors else ""
+        self._errors.clear()
+        return PlimsollError(f"llama.cpp {self.version} {what}{reason}. {advice}")
+
+    def devices(self) -> list[Device]:
+        """The GPUs that it will use: integrated ones only when there is no other."""
+        llama_cpp.llama_backend_init()
+        pointer, size = ctypes.c_void_p, ctypes.c_size_t
+        found = []
+        for index in range(_ggml("dev_count", size)()):
+            device = _ggml("dev_get", pointer, size)(index)
+            kind = _ggml("dev_type", ctypes.c_int, pointer)(device)
+            free, total = size(), size()
+            _ggml("dev_memory", None, pointer, pointer, pointer)(
+                device, ctypes.byref(free), ctypes.byref(total)
+            )
+            registry = _ggml("dev_backend_reg", pointer, pointer)(device)
+            backend = _ggml("reg_name", ctypes.c_char_p, pointer)(registry).decode().lower()
+            description = _ggml("dev_description", ctypes.c_char_p, pointer)(device).decode()
+            if kind in (_GPU, _INTEGRATED_GPU):
+                backend = {"mtl": "metal"}.get(backend, backend)
+                found.append(Device(backend, description, free.value, kind == _INTEGRATED_GPU))
+        return [device for device in found if not device.integrated] or found
+
+    def _on_log(self, level: int, text: bytes, _: Any) -> None:
+        self._level = self._level if level == _CONTINUED else level
+        line = text.decode(errors="replace").strip()
+        if line and self._level in (_WARNING, _ERROR):
+            kept = self._errors if self._level == _ERROR else self.warnings
+            if len(kept) < 1000:
+                kept.append(line)
+            print(line, file=sys.stderr)  # they are the last words, should it abort
+
+
+def _ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """llama-cpp-python has no bindings for ggml's device functions."""
+    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_{name}", libggml))

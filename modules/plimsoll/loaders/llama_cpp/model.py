@@ -1,0 +1,129 @@
+"""Loading a GGUF model."""
+
+import ctypes
+from pathlib import Path
+from typing import Any
+
+import llama_cpp
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.work import Work
+from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.llama_cpp.library import Device, Library
+from plimsoll.loaders.llama_cpp.placement import Shape, automatic_gpu_layers
+from plimsoll.loaders.llama_cpp.sequences import LlamaSequences
+from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
+from plimsoll.options.load import LoadOptions
+
+_CACHE_TYPES = {
+    "f16": llama_cpp.GGML_TYPE_F16,
+    "q8_0": llama_cpp.GGML_TYPE_Q8_0,
+    "q4_0": llama_cpp.GGML_TYPE_Q4_0,
+}
+_LOAD_MODES = {  # by (mmap, mlock)
+    (False, False): llama_cpp.LLAMA_LOAD_MODE_NONE,
+    (True, False): llama_cpp.LLAMA_LOAD_MODE_MMAP,
+    (False, True): llama_cpp.LLAMA_LOAD_MODE_MLOCK,
+    (True, True): llama_cpp.LLAMA_LOAD_MODE_MMAP_MLOCK,
+}
+
+
+def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> LlamaSequences:
+    assert options.n_ctx
+    library = Library()
+    devices = library.devices()
+    notices = []
+    gpu_layers = options.n_gpu_layers if devices else 0
+    if gpu_layers is None:
+        free = [device.free_bytes for device in devices]
+        gpu_layers = automatic_gpu_layers(
+            read_shape(library, facts.path), options.n_ctx, options.cache_type, free
+        )
+    if not devices and hardware.gpus and options.n_gpu_layers != 0:
+        notices.append(
+            f"This build of llama.cpp cannot use the {hardware.gpus[0].name}, so the model runs on the CPU. "
+            "`plimsoll doctor` says how to mend that."
+        )
+    elif not devices and options.n_gpu_layers:
+        notices.append("GPU layers were asked for, but there is no GPU, so the model runs on the CPU.")
+
+    model = _load_weights(library, facts.path, options, gpu_layers, work)
+    if llama_cpp.llama_model_has_encoder(model) or llama_cpp.llama_model_is_diffusion(model):
+        raise PlimsollError(
+            f"{facts.name} ({facts.architecture}) is not a decoder-only model, which the llama.cpp loader "
+            "needs. Load its Hugging Face folder with transformers."
+        )
+    layers = llama_cpp.llama_model_n_layer(model) + 1
+    n_batch = max(min(options.n_batch, options.n_ctx), options.n_seq)
+    options = options.updated({"n_gpu_layers": min(gpu_layers, layers), "n_batch": n_batch})
+    work.report("Setting up the context")
+    context = _make_context(library, model, options)
+    if any("failed to mlock" in line for line in library.warnings):
+        notices.append(
+            "The weights could not be locked in memory. Raise the limit (`ulimit -l`) or turn mlock off."
+        )
+    report = LoadReport(options, _describe_device(devices, min(gpu_layers, layers), layers), tuple(notices))
+    return LlamaSequences(library, context, GgufTokenizer(library, model), report)
+
+
+def read_shape(library: Library, path: Path) -> Shape:
+    """By a dry run, which reads no weights."""
+    parameters = llama_cpp.llama_model_default_params()
+    parameters.no_alloc = True
+    parameters.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
+    model = library.open_model(path, parameters)
+    try:
+        layers = llama_cpp.llama_model_n_layer(model)
+        usual_head_size = llama_cpp.llama_model_n_embd(model) // max(1, llama_cpp.llama_model_n_head(model))
+        architecture = _metadata(model, "general.architecture")
+        key_and_value = sum(
+            int(_metadata(model, f"{architecture}.attention.{part}_length") or usual_head_size)
+            for part in ("key", "value")
+        )
+        cache_values = layers * llama_cpp.llama_model_n_head_kv(model) * key_and_value
+        return Shape(layers + 1, llama_cpp.llama_model_size(model), cache_values)
+    finally:
+        llama_cpp.llama_model_free(model)
+
+
+def _metadata(model: Any, key: str) -> str:
+    buffer = ctypes.create_string_buffer(256)
+    llama_cpp.llama_model_meta_val_str(model, key.encode(), buffer, len(buffer))
+    return buffer.value.decode(errors="replace")
+
+
+def _load_weights(library: Library, path: Path, options: LoadOptions, gpu_layers: int, work: Work) -> Any:
+    def on_progress(fraction: float, _: Any) -> bool:
+        work.report("Loading the weights", fraction)
+        return True
+
+    parameters = llama_cpp.llama_model_default_params()
+    parameters.n_gpu_layers = gpu_layers
+    parameters.load_mode = _LOAD_MODES[options.mmap, options.mlock]
+    parameters.progress_callback = llama_cpp.llama_progress_callback(on_progress)
+    return library.open_model(path, parameters)
+
+
+def _make_context(library: Library, model: Any, options: LoadOptions) -> Any:
+    parameters = llama_cpp.llama_context_default_params()
+    parameters.n_ctx = max(options.n_ctx or 0, options.n_batch)
+    parameters.n_batch = parameters.n_ubatch = options.n_batch
+    # Without a limit on outputs, the compute buffer has room for the logits of a whole batch.
+    parameters.n_seq_max = parameters.n_outputs_max = options.n_seq
+    parameters.kv_unified = True  # one pool of tokens, not n_ctx / n_seq for each sequence
+    parameters.n_threads = parameters.n_threads_batch = options.threads
+    parameters.type_k = parameters.type_v = _CACHE_TYPES[options.cache_type]
+    if context := llama_cpp.llama_init_from_model(model, parameters):
+        return context
+    raise library.failure(
+        f"could not set up a context of {options.n_ctx:,} tokens with a {options.cache_type} cache",
+        "Try a shorter context, fewer GPU layers or another cache type.",
+    )
+
+
+def _describe_device(devices: list[Device], gpu_layers: int, layers: int) -> str:
+    if not gpu_layers:
+        return "CPU"
+    return f"{' + '.join(device.description for device in devices)}, {gpu_layers} of {layers} layers"

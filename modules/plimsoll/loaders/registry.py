@@ -1,0 +1,45 @@
+"""The list of loaders, and the choice among them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.light import Loader
+from plimsoll.loaders.llama_cpp import LlamaCppLoader
+from plimsoll.loaders.state import LoaderState
+from plimsoll.loaders.transformers import TransformersLoader
+
+
+def all_loaders() -> dict[str, Loader]:
+    loaders: list[Loader] = [LlamaCppLoader(), TransformersLoader()]
+    return {loader.name: loader for loader in loaders}
+
+
+@dataclass(frozen=True)
+class Choice:
+    loader: str
+    why: str
+
+
+def choose_loader(
+    facts: ModelFacts, requested: str | None, hardware: Hardware, states: Mapping[str, LoaderState]
+) -> Choice:
+    """A loader that is still pending counts as usable."""
+    if facts.problem:
+        raise PlimsollError(f"{facts.name} cannot be loaded. {facts.problem}")
+    loaders = all_loaders()
+    candidates = [loaders[requested]] if requested else list(loaders.values())
+    readers = [loader for loader in candidates if not loader.refusal(facts)]
+    if not readers:
+        raise PlimsollError(candidates[0].refusal(facts))
+    readers.sort(key=lambda loader: -loader.preference(facts, hardware)[0])
+    best = readers[0]
+    unusable = f"{best.name} cannot be used: {states[best.name].reason}"
+    for loader in readers:
+        if states[loader.name].usable or states[loader.name].pending:
+            if requested:
+                return Choice(loader.name, "It was asked for.")
+            return Choice(loader.name, loader.preference(facts, hardware)[1] if loader is best else unusable)
+    raise PlimsollError(f"{facts.name} needs {best.name}, and {unusable}")

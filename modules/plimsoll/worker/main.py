@@ -1,0 +1,33 @@
+"""The worker's one thread: load, then take commands between the scheduler's steps."""
+
+import importlib
+
+from plimsoll.core.work import Stage, Work
+from plimsoll.loaders.heavy import LoadModel
+from plimsoll.processes.channel import Channel
+from plimsoll.processes.service import as_plain_error
+from plimsoll.worker.protocol import Answer, Cancel, Command, Generate, Load, Loaded, LoadFailed, Report
+from plimsoll.worker.scheduler import Scheduler
+
+
+def run(channel: Channel[Answer, Command]) -> None:
+    load = channel.receive()
+    assert isinstance(load, Load)
+    try:
+        load_model: LoadModel = importlib.import_module(f"{load.package}.model").load_model
+        model = load_model(load.facts, load.options, load.hardware, Work(channel.send))
+        channel.send(Stage("Warming up"))
+        scheduler = Scheduler(model, lambda request_id, event: channel.send(Report(request_id, event)))
+        scheduler.warm_up()
+    except Exception as error:
+        channel.send(LoadFailed(str(as_plain_error(error))))
+        return
+    channel.send(Loaded(model.report))
+    while True:
+        while scheduler.idle or channel.has_message():
+            match channel.receive():
+                case Generate() as request:
+                    scheduler.add(request)
+                case Cancel(request_id):
+                    scheduler.cancel(request_id)
+        scheduler.step()

@@ -1,0 +1,90 @@
+"""Which tokens each of the model's sequences holds, so that a prompt is read only from where it is new."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from plimsoll.loaders.heavy import Model
+
+# Trimming a little extra saves doing it again for every token.
+_TRIM_SLACK = 64
+
+
+@dataclass(eq=False)
+class Slot:
+    seq: int
+    tokens: list[int] = field(default_factory=list)  # exactly what the model has evaluated
+    busy: bool = False
+    last_used: int = 0
+
+
+class PrefixCache:
+    def __init__(self, model: Model, n_seq: int) -> None:
+        self._model = model
+        self._slots = [Slot(seq) for seq in range(n_seq)]
+        self._clock = itertools.count(1)
+
+    def acquire(self, tokens: Sequence[int]) -> Slot:
+        """A slot that holds as long a start of `tokens` as can be had. One must be idle."""
+        shared, source = max(
+            ((_shared_length(slot.tokens, tokens), slot) for slot in self._slots),
+            key=lambda match: (match[0], not match[1].busy, -len(match[1].tokens)),
+        )
+        # Cutting a slot back is right for the next turn of its conversation, but would waste another's.
+        continues = not source.busy and shared and shared * 2 >= len(source.tokens)
+        slot = source if continues else self._least_useful()
+        if slot is not source:
+            self.clear(slot)
+            if shared:
+                self._copy(source, slot)
+        self._rewind(slot, shared)
+        slot.busy = True
+        return slot
+
+    def branch(self, source: Slot) -> Slot:
+        """Another slot with the same tokens. One must be idle."""
+        slot = self._least_useful()
+        self.clear(slot)
+        self._copy(source, slot)
+        slot.busy = True
+        return slot
+
+    def release(self, slot: Slot) -> None:
+        slot.busy = False
+        slot.last_used = next(self._clock)
+
+    def clear(self, slot: Slot) -> None:
+        self._model.drop(slot.seq)
+        slot.tokens = []
+
+    def shrink_idle_to(self, limit: int) -> None:
+        """Trims the idle slots, least recently used first, to `limit` tokens in all."""
+        idle = sorted(
+            (slot for slot in self._slots if not slot.busy and slot.tokens), key=lambda s: s.last_used
+        )
+        for slot in idle:
+            excess = sum(len(other.tokens) for other in idle) - limit
+            if excess > 0:
+                self._rewind(slot, max(0, len(slot.tokens) - excess - _TRIM_SLACK))
+
+    def _least_useful(self) -> Slot:
+        return min(
+            (slot for slot in self._slots if not slot.busy), key=lambda s: (bool(s.tokens), s.last_used)
+        )
+
+    def _copy(self, source: Slot, target: Slot) -> None:
+        self._model.fork(source.seq, target.seq)
+        target.tokens = source.tokens.copy()
+
+    def _rewind(self, slot: Slot, keep: int) -> None:
+        if keep == 0:
+            self.clear(slot)
+        elif keep < len(slot.tokens):
+            del slot.tokens[self._model.rewind(slot.seq, keep) :]
+
+
+def _shared_length(held: Sequence[int], wanted: Sequence[int]) -> int:
+    differing = (
+        index for index, (ours, theirs) in enumerate(zip(held, wanted, strict=False)) if ours != theirs
+    )
+    return next(differing, min(len(held), len(wanted)))

@@ -1,0 +1,56 @@
+"""The messages between the app and a worker.
+
+The app sends Load first. The worker answers with Stages, then Loaded or LoadFailed. After that each Generate
+gets Reports with its id, the last of which holds a Done or a Failed.
+"""
+
+from dataclasses import dataclass
+
+from plimsoll.core.events import Event
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.work import Stage
+from plimsoll.loaders.heavy import LoadReport
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
+
+
+@dataclass(frozen=True)
+class Load:
+    package: str  # the loader's
+    facts: ModelFacts
+    options: LoadOptions
+    hardware: Hardware
+
+
+@dataclass(frozen=True)
+class Generate:
+    id: int
+    prompt: tuple[int, ...]
+    sampling: SamplingOptions
+    seed: int
+
+
+@dataclass(frozen=True)
+class Cancel:
+    id: int
+
+
+@dataclass(frozen=True)
+class Loaded:
+    report: LoadReport
+
+
+@dataclass(frozen=True)
+class LoadFailed:
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    id: int
+    event: Event
+
+
+Command = Load | Generate | Cancel
+Answer = Stage | Loaded | LoadFailed | Report

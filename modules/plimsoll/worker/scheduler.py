@@ -1,0 +1,181 @@
+"""Runs all requests together, a step at a time, within one pool of context tokens."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from plimsoll.core.events import Event, Failed, Queued
+from plimsoll.loaders.heavy import Logits, Model, Step
+from plimsoll.processes.service import as_plain_error
+from plimsoll.worker.generation import Generation
+from plimsoll.worker.pace import Pace
+from plimsoll.worker.prefix_cache import PrefixCache, Slot
+from plimsoll.worker.protocol import Generate
+
+# A request joins others only if it could write this many tokens before one must be set aside.
+_HEADROOM = 16
+
+
+@dataclass(frozen=True)
+class _Planned:
+    generation: Generation
+    slot: Slot
+    step: Step
+
+
+class Scheduler:
+    """A lane's last token always runs apart from the chunks before it. So a prompt gives the same logits
+    whether it was just read or found in the cache, and the same seed gives the same text."""
+
+    def __init__(self, model: Model, emit: Callable[[int, Event], None]) -> None:
+        options = model.report.options
+        assert options.n_ctx
+        self._model = model
+        self._emit = emit
+        self._n_ctx, self._n_seq, self._n_batch = options.n_ctx, options.n_seq, options.n_batch
+        self._cache = PrefixCache(model, options.n_seq)
+        self._pace = Pace(options.n_batch)
+        self._waiting: deque[Generation] = deque()
+        self._running: list[Generation] = []  # oldest first
+
+    @property
+    def idle(self) -> bool:
+        return not (self._waiting or self._running)
+
+    def warm_up(self) -> None:
+        """Pages the weights in and builds the kernels for reading and for writing."""
+        tokens = [token % self._model.vocabulary_size for token in range(1, self._pace.chunk + 1)]
+        self._model.forward([Step(0, tokens, False)])
+        self._model.forward([Step(0, tokens[:1], True)])[0].best()
+        self._model.drop(0)
+        self._model.tokenizer.piece(min(self._model.tokenizer.end_ids, default=0) ^ 1)  # builds its tables
+
+    def add(self, request: Generate) -> None:
+        try:
+            generation = Generation(request, self._model, lambda event: self._emit(request.id, event))
+        except Exception as error:
+            self._emit(request.id, Failed(str(as_plain_error(error))))
+            return
+        self._waiting.append(generation)
+        self._admit()
+        if self._waiting:
+            self._emit(request.id, Queued())
+
+    def cancel(self, request_id: int) -> None:
+        for generation in [*self._running, *self._waiting]:
+            if generation.id == request_id:
+                generation.finish("cancelled")
+                self._remove(generation)
+
+    def step(self) -> None:
+        while self._held() > self._n_ctx:
+            youngest = self._running[-1]
+            self._remove(youngest)
+            self._waiting.appendleft(youngest)
+        self._admit()
+        involved = list(self._running)
+        try:
+            plan = self._plan()
+            involved = list(dict.fromkeys(planned.generation for planned in plan))
+            self._cache.shrink_idle_to(self._n_ctx - self._held())
+            logits = self._run(plan)
+        except Exception as error:
+            message = str(as_plain_error(error))
+            for generation in involved:
+                self._fail(generation, message)
+            return
+        for generation, its_logits in logits.items():
+            self._advance(generation, its_logits)
+
+    def _held(self) -> int:
+        return sum(generation.footprint for generation in self._running)
+
+    def _admit(self) -> None:
+        while self._waiting:
+            first = self._waiting[0]
+            lanes = first.decoder.width + sum(generation.decoder.width for generation in self._running)
+            if self._running and (
+                lanes > self._n_seq or self._held() + first.footprint + _HEADROOM > self._n_ctx
+            ):
+                return
+            self._running.append(self._waiting.popleft())
+
+    def _plan(self) -> list[_Planned]:
+        """A token for each lane that is ready to write, and chunks of the prompts nearest to done."""
+        plan = []
+        reading = []
+        for generation in self._running:
+            if unread := self._unread(generation):
+                reading.append((generation, unread))
+                continue
+            for slot, lane in zip(generation.slots, generation.decoder.lanes, strict=True):
+                plan.append(_Planned(generation, slot, Step(slot.seq, lane[-1:], True)))
+        budget = min(self._pace.chunk, self._n_batch - len(plan))
+        for generation, unread in sorted(reading, key=lambda pair: len(pair[1])):
+            if budget > 0:
+                slot = generation.slots[-1]
+                plan.append(_Planned(generation, slot, Step(slot.seq, unread[:budget], False)))
+                budget -= len(unread)
+        return plan
+
+    def _unread(self, generation: Generation) -> list[int]:
+        """What its newest slot still lacks. Lanes get slots in turn, so that each can copy the one before."""
+        lanes, slots = generation.decoder.lanes, generation.slots
+        while True:
+            unread = lanes[len(slots) - 1][len(slots[-1].tokens) : -1] if slots else []
+            if unread or len(slots) == len(lanes):
+                return unread
+            slots.append(self._cache.acquire(lanes[len(slots)][:-1]))
+            generation.report_reading()
+
+    def _run(self, plan: list[_Planned]) -> dict[Generation, list[Logits]]:
+        started = time.perf_counter()
+        outputs = iter(self._model.forward([planned.step for planned in plan]))
+        seconds = time.perf_counter() - started
+        logits: dict[Generation, list[Logits]] = {}
+        read = 0
+        for planned in plan:
+            planned.slot.tokens += planned.step.tokens
+            if planned.step.wants_logits:
+                logits.setdefault(planned.generation, []).append(next(outputs))
+            else:
+                read += len(planned.step.tokens)
+                planned.generation.report_reading()
+        if read:
+            self._pace.record(sum(len(planned.step.tokens) for planned in plan), seconds)
+        return logits
+
+    def _advance(self, generation: Generation, logits: Sequence[Logits]) -> None:
+        try:
+            parents = generation.advance(logits)
+            if generation.ended:
+                self._remove(generation)
+            else:
+                self._follow(generation, parents)
+        except Exception as error:
+            self._fail(generation, str(as_plain_error(error)))
+
+    def _follow(self, generation: Generation, parents: Sequence[int]) -> None:
+        """Gives each lane its parent's slot, or a copy where a parent has several children."""
+        old = generation.slots
+        for index, slot in enumerate(old):
+            if index not in parents:
+                self._cache.clear(slot)
+                self._cache.release(slot)
+        generation.slots = [old[parent] for parent in parents]
+        for lane, parent in enumerate(parents):
+            if parent in parents[:lane]:
+                generation.slots[lane] = self._cache.branch(old[parent])
+
+    def _fail(self, generation: Generation, message: str) -> None:
+        for slot in generation.slots:
+            self._cache.clear(slot)  # what it holds may be half written, or NaN
+        generation.fail(message)
+        self._remove(generation)
+
+    def _remove(self, generation: Generation) -> None:
+        (self._running if generation in self._running else self._waiting).remove(generation)
+        for slot in generation.slots:
+            self._cache.release(slot)
+        generation.slots = []

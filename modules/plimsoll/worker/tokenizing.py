@@ -1,0 +1,22 @@
+"""The tokenizer's own small process, which answers whatever the model is doing."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from plimsoll.core.prompt import Prompt, TokenizerInfo
+from plimsoll.loaders.encoding import encode_prompt
+from plimsoll.loaders.heavy import Tokenizer
+
+
+class TokenizerService:
+    def __init__(self, package: str, path: Path) -> None:
+        # transformers would import PyTorch if it found it: seconds, and hundreds of megabytes.
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        self._tokenizer: Tokenizer = importlib.import_module(f"{package}.tokenizer").open_tokenizer(path)
+
+    def info(self) -> TokenizerInfo:
+        return self._tokenizer.info
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        return encode_prompt(self._tokenizer, prompt)

@@ -1,0 +1,74 @@
+"""The real program, started as a user starts it."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.waiting import wait_for
+
+SERVER = Path(__file__).resolve().parents[2] / "server.py"
+
+
+def plimsoll(*args, data_dir, env=None, stdin=None):
+    """Runs a command to its end."""
+    command = [sys.executable, SERVER, *map(str, args), "--user-data-dir", data_dir]
+    return subprocess.run(
+        command, capture_output=True, text=True, input=stdin, env=os.environ | (env or {}), timeout=600
+    )
+
+
+def worker_pids(parent):
+    children = psutil.Process(parent).children()
+    return [
+        child.pid
+        for child in children
+        if child.status() != "zombie" and "worker.main" in " ".join(child.cmdline())
+    ]
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    log_path: Path
+    url: str = ""
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def worker_pid(self):
+        return wait_for(lambda: worker_pids(self.process.pid), "a worker")[0]
+
+
+@contextmanager
+def serve(*args, data_dir, env=None):
+    """Yields once /health answers 200, which is after any --model has loaded."""
+    command = [sys.executable, SERVER, "--listen-port", "0", "--user-data-dir", data_dir, *map(str, args)]
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | (env or {})
+        )
+        server = Server(process, Path(log.name))
+
+        def healthy():
+            assert process.poll() is None, server.log()
+            if found := re.search(r"http://127\.0\.0\.1:\d+", server.log()):
+                server.url = found[0]
+                return httpx.get(f"{server.url}/health", trust_env=False, timeout=60).status_code == 200
+
+        try:
+            wait_for(healthy, "the server")
+            yield server
+        finally:
+            process.terminate()
+            try:
+                process.wait(30)
+            finally:
+                process.kill()
