@@ -8,7 +8,8 @@ from pathlib import Path
 from plimsoll.catalog import conversion, discovery, hub_cache
 from plimsoll.catalog.hub_files import NotOffered
 from plimsoll.catalog.hub_id import parse_hub_id
-from plimsoll.catalog.local import LocalModels, path_from
+from plimsoll.catalog.local import LocalModels
+from plimsoll.catalog.paths import is_folder, path_from
 from plimsoll.catalog.starter_fetch import WaitForLoader, fetch_starter
 from plimsoll.catalog.starters import Starter
 from plimsoll.catalog.subtask import run_subtask
@@ -38,9 +39,9 @@ class Catalog:
 
     def add_folder(self, text: str) -> None:
         folder = _typed_folder(text)
-        if os.path.isfile(folder):
+        if os.path.lexists(folder) and not is_folder(folder):
             raise PlimsollError(f"{folder} is a file. Add the folder that holds it, {folder.parent}.")
-        if not os.path.isdir(folder):
+        if not is_folder(folder):
             raise PlimsollError(
                 f"There is no folder {folder}. Check the path, and that its disk is connected."
             )
@@ -48,7 +49,8 @@ class Catalog:
             raise PlimsollError(f"{folder} may not be read by this user. Change its permissions.")
         if discovery.is_too_large(folder):
             raise PlimsollError(
-                f"{folder} has more than {discovery.MOST_FOLDERS:,} folders in it. Add the one that holds the models."
+                f"{folder} has more than {discovery.MOST_FOLDERS:,} folders in it. "
+                f"Add the one that holds the models."
             )
         with self._changing_folders:
             if folder not in self.folders():
@@ -104,7 +106,7 @@ class Catalog:
         """Writes a GGUF file at `output`, or in it if it is a folder; by default in the models folder."""
         quant = conversion.checked_quant(quant) if quant else None
         output = path_from(str(output)) if output else self._folders.models
-        names_a_folder = output == self._folders.models or os.path.isdir(output)
+        names_a_folder = output == self._folders.models or is_folder(output)
         if not names_a_folder:
             conversion.refuse_to_overwrite(output)  # before a long download
         facts = self.resolve(source, work)
@@ -114,7 +116,7 @@ class Catalog:
         return self._local.at(output)
 
     def fetch_starter(self, starter: Starter, work: Work, wait_for_loader: WaitForLoader) -> ModelFacts:
-        """`wait_for_loader` blocks while the named loader is being installed, and says whether it is usable."""
+        """`wait_for_loader` blocks while that loader is being installed, and says whether it is usable."""
         return fetch_starter(starter, self, self._folders.models, work, wait_for_loader)
 
 

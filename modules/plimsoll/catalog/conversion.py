@@ -71,7 +71,7 @@ def _check_source(source: ModelFacts, quant: str | None) -> None:
         raise PlimsollError(f"{source.name} is quantised for MLX. Convert the model that it was made from.")
     if source.format == "gguf" and quant in (None, source.quant):
         raise PlimsollError(
-            f"{source.name} is already GGUF in {source.quant or 'some quant'}. To make another, name it with --quant."
+            f"{source.name} is already GGUF ({source.quant}). To make another quant, name it with --quant."
         )
     if source.format in ("gguf", "ggml") and quant not in (None, source.quant) and _bits(source.quant) < 8:
         _log.warning(

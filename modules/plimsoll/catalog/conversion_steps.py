@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import functools
 import io
 import logging.handlers
 import re
@@ -80,11 +79,12 @@ def _forbid_model_code() -> None:
     """For some architectures the converter lets transformers run Python that came with the model."""
     import transformers
 
-    def without_trust(load: Any, *arguments: Any, **options: Any) -> Any:
+    load = transformers.AutoTokenizer.from_pretrained
+
+    def without_trust(*arguments: Any, **options: Any) -> Any:
         return load(*arguments, **options | {"trust_remote_code": False})
 
-    for loader in (transformers.AutoConfig, transformers.AutoTokenizer):
-        loader.from_pretrained = functools.partial(without_trust, loader.from_pretrained)
+    transformers.AutoTokenizer.from_pretrained = without_trust
 
 
 def _run_script(script: Path, arguments: list[str], name: str) -> None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plimsoll.catalog import hub_cache, ollama
-from plimsoll.catalog.entry import Entry, is_folder, visible_children
+from plimsoll.catalog.entry import Entry
 from plimsoll.catalog.inspection import Unusable
 from plimsoll.catalog.model_folder import is_model_folder, read_json_object
+from plimsoll.catalog.paths import is_folder, subfolders, visible_children
 from plimsoll.catalog.shards import is_piece, whole_name
 from plimsoll.core.folders import Folders
 
@@ -90,9 +91,9 @@ def _folders_below(top: Path, visited: set[tuple[int, int]]) -> Iterator[tuple[P
         names = [child.name for child in children]
         if not (hub_cache.is_repository(folder, names) or ollama.is_store(names)):
             # Real folders first, so that a link beside one does not rename its models.
-            for child in sorted(filter(is_folder, children), key=os.DirEntry.is_symlink):
+            for child in subfolders(children):
                 if child.name not in _NEVER_MODELS and not child.name.startswith(("datasets--", "spaces--")):
-                    waiting.append(Path(child))
+                    waiting.append(child)
 
 
 def _may_be_model(name: str) -> bool:

@@ -1,9 +1,9 @@
 """Checks for room before a large file is written."""
 
-import os
 import shutil
 from pathlib import Path
 
+from plimsoll.catalog.paths import is_folder
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.units import MIB, format_bytes
 
@@ -11,7 +11,7 @@ _SPARE_BYTES = 200 * MIB  # a disk filled to the brim could no longer save a cha
 
 
 def require_room(folder: Path, needed_bytes: int, purpose: str, way_out: str) -> None:
-    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    existing = next(path for path in (folder, *folder.parents) if is_folder(path))
     free = shutil.disk_usage(existing).free
     if needed_bytes and needed_bytes + _SPARE_BYTES > free:
         raise PlimsollError(

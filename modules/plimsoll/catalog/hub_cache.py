@@ -4,9 +4,10 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from plimsoll.catalog.entry import Entry, files_below, is_folder, visible_children
+from plimsoll.catalog.entry import Entry
 from plimsoll.catalog.hub_files import gguf_sets
 from plimsoll.catalog.model_folder import is_model_folder
+from plimsoll.catalog.paths import files_below, path_from, subfolders, visible_children
 
 SOURCE = "Hugging Face cache"
 
@@ -15,7 +16,7 @@ def cache_root() -> Path:
     get = os.environ.get
     home = get("HF_HOME") or f"{get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
     root = get("HF_HUB_CACHE") or get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
-    return Path(os.path.expandvars(os.path.expanduser(root))).absolute()
+    return path_from(os.path.expandvars(root))
 
 
 def repository_folder(root: Path, repository: str) -> Path:
@@ -49,8 +50,8 @@ def _snapshots(folder: Path) -> list[Path]:
         main = (folder / "refs/main").read_text(errors="replace").strip()
     except OSError:
         main = None
-    snapshots = filter(is_folder, visible_children(folder / "snapshots"))
+    snapshots = subfolders(visible_children(folder / "snapshots"))
     try:
-        return [Path(s) for s in sorted(snapshots, key=lambda s: (s.name != main, -s.stat().st_mtime))]
+        return sorted(snapshots, key=lambda snapshot: (snapshot.name != main, -snapshot.stat().st_mtime))
     except OSError:  # being deleted
         return []

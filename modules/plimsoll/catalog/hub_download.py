@@ -1,14 +1,16 @@
 """Downloads a model into the Hugging Face cache, laid out as huggingface_hub would. Runs as a subtask."""
 
+import contextlib
+import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 import httpx2
 from huggingface_hub import HfApi, constants, errors, hf_hub_url
-from huggingface_hub.hf_api import RepoSibling
+from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from plimsoll.catalog.disk import require_room
@@ -41,81 +43,85 @@ def download(hub_id: HubId, cache: Path, work: Work) -> Path:
         ) from None
     except OSError as error:
         raise PlimsollError(
-            f"Could not write to {cache}: {error.strerror or error}. Mend that, or set HF_HOME to another folder."
+            f"Could not write to {cache}: {error.strerror or error}. "
+            "Mend that, or set HF_HOME to another folder."
         ) from None
 
 
 def _download(hub_id: HubId, cache: Path, work: Work) -> Path:
-    try:
-        info = HfApi().model_info(
-            hub_id.repository, revision=hub_id.revision, files_metadata=True, timeout=30
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        if isinstance(error, errors.HFValidationError):
-            raise
-        raise _not_the_hub() from None
-    commit = info.sha or ""
-    if not re.fullmatch(r"[0-9a-f]{40}", commit):
-        raise _not_the_hub()
-    siblings = {sibling.rfilename: sibling for sibling in info.siblings or []}
-    files = [_remote_file(hub_id, commit, siblings[name]) for name in files_to_fetch(hub_id, siblings)]
+    commit, offered = _list_files(hub_id)
+    files = [offered[name] for name in files_to_fetch(hub_id, offered)]
     folder = repository_folder(cache, hub_id.repository)
     snapshot = folder / "snapshots" / commit
-    wanted = [file for file in files if not _has_size(snapshot / file.name, file.size)]
+    wanted = [file for file in files if not _has_size(snapshot / file.path, file.size)]
+    blobs = [folder / "blobs" / _blob_name(hub_id, file) for file in wanted]
     total = sum(file.size for file in wanted)
-    present = sum(bytes_present(folder / "blobs" / file.digest) for file in wanted)
-    require_room(cache, total - present, f"Downloading {hub_id}", "set HF_HOME to a folder on another disk")
+    missing = total - sum(map(bytes_present, blobs))
+    require_room(cache, missing, f"Downloading {hub_id}", "set HF_HOME to a folder on another disk")
 
+    headers = build_hf_headers(library_name="plimsoll")
     finished = 0
 
     def on_progress(count: int) -> None:
-        label = f"Downloading {hub_id} ({format_bytes(total)})"
-        work.report(label, (finished + count) / total)
+        work.report(f"Downloading {hub_id} ({format_bytes(total)})", (finished + count) / total)
 
-    for file in wanted:
-        _fetch(file, folder, snapshot, on_progress, work)
+    for file, blob in zip(wanted, blobs, strict=True):
+        url = hf_hub_url(hub_id.repository, file.path, revision=commit)
+        remote = RemoteFile(file.path, url, file.size, file.lfs.sha256 if file.lfs else None, headers)
+        with _locked(cache / ".locks" / folder.name / f"{blob.name}.lock", file.path, work):
+            if not _has_size(blob, file.size):
+                transfer(remote, blob, on_progress)
+            _link(snapshot / file.path, blob)
         finished += file.size
     if hub_id.revision != commit and _stays_inside(hub_id.revision):
         write_atomically(folder / "refs" / hub_id.revision, commit)
-    return snapshot / files[0].name if files[0].name.lower().endswith(".gguf") else snapshot
+    return snapshot / files[0].path if files[0].path.lower().endswith(".gguf") else snapshot
 
 
-def _remote_file(hub_id: HubId, commit: str, sibling: RepoSibling) -> RemoteFile:
-    digest = (sibling.lfs.sha256 if sibling.lfs else sibling.blob_id) or ""
+def _list_files(hub_id: HubId) -> tuple[str, dict[str, RepoFile]]:
+    """The current commit, and its files by name."""
+    api = HfApi()
+    try:
+        commit = api.model_info(hub_id.repository, revision=hub_id.revision, timeout=30).sha or ""
+        if not re.fullmatch(r"[0-9a-f]{40}", commit):
+            raise _not_the_hub()
+        tree = list(api.list_repo_tree(hub_id.repository, revision=commit, recursive=True))
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise _not_the_hub() from None
+    return commit, {
+        file.path: file for file in tree if isinstance(file, RepoFile) and _stays_inside(file.path)
+    }
+
+
+def _blob_name(hub_id: HubId, file: RepoFile) -> str:
+    digest = file.lfs.sha256 if file.lfs else file.blob_id
     if digest.startswith("*"):  # hidden from those who have not been let in
         raise _gated(hub_id)
-    if (
-        sibling.size is None
-        or not re.fullmatch(r"[0-9a-f]{40,64}", digest)
-        or not _stays_inside(sibling.rfilename)
-    ):
+    if not digest.isalnum():
         raise _not_the_hub()
-    url = hf_hub_url(hub_id.repository, sibling.rfilename, revision=commit)
-    return RemoteFile(sibling.rfilename, url, sibling.size, digest, build_hf_headers(library_name="plimsoll"))
+    return digest
 
 
-def _fetch(
-    file: RemoteFile, folder: Path, snapshot: Path, on_progress: Callable[[int], None], work: Work
-) -> None:
-    blob, link = folder / "blobs" / file.digest, snapshot / file.name
-    # The lock that huggingface_hub takes for the same file.
-    lock = filelock.FileLock(folder.parent / ".locks" / folder.name / f"{file.digest}.lock")
+@contextlib.contextmanager
+def _locked(path: Path, name: str, work: Work) -> Iterator[None]:
+    """Takes the lock that huggingface_hub takes for the same file."""
+    lock = filelock.FileLock(path)
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except filelock.Timeout:
-        work.report(f"Waiting for another download of {file.name}")
-        lock.acquire()
+        work.report(f"Waiting for another download of {name}")
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def _link(link: Path, blob: Path) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
     try:
-        if not _has_size(blob, file.size):
-            transfer(file, blob, on_progress)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
-        try:
-            link.symlink_to(os.path.relpath(blob, link.parent))
-        except OSError:  # exFAT, as on many external disks, has no links
-            blob.replace(link)
-    finally:
-        lock.release()
+        link.symlink_to(os.path.relpath(blob, link.parent))
+    except OSError:  # exFAT, as on many external disks, has no links
+        blob.replace(link)
 
 
 def _has_size(path: Path, size: int) -> bool:
@@ -148,7 +154,8 @@ def _refusal(hub_id: HubId, response: httpx2.Response) -> PlimsollError:
         return NotOffered(f"{hub_id.repository} has no branch “{hub_id.revision}”. Check the address.")
     if status in (401, 404):
         return NotOffered(
-            f"The hub has no repository {hub_id.repository}. Check the spelling; if it is private, {_SIGN_IN}."
+            f"The hub has no repository {hub_id.repository}. "
+            f"Check the spelling; if it is private, {_SIGN_IN}."
         )
     if status == 403:
         return NotOffered(

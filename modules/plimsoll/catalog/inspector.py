@@ -1,12 +1,12 @@
 """Inspects a model's files once, and again only when they change."""
 
-import os
 from collections.abc import Hashable
 from pathlib import Path
 
 from plimsoll.catalog.inspection import Inspection
 from plimsoll.catalog.model_file import inspect_file
 from plimsoll.catalog.model_folder import inspect_folder
+from plimsoll.catalog.paths import is_folder
 from plimsoll.catalog.shards import is_piece, shard_names
 
 
@@ -17,20 +17,20 @@ class Inspector:
         self._known: dict[Path, tuple[Hashable, Inspection]] = {}
 
     def inspect(self, path: Path) -> Inspection:
-        is_folder = os.path.isdir(path)
+        whole_folder = is_folder(path)
         # Taken first, so that a file that changes while it is read is read again next time.
-        state = tuple(map(_state, _files_of(path, is_folder)))
+        state = tuple(map(_state, _files_of(path, whole_folder)))
         known = self._known.get(path)
         if not known or known[0] != state:
-            known = self._known[path] = state, (inspect_folder if is_folder else inspect_file)(path)
+            known = self._known[path] = state, (inspect_folder if whole_folder else inspect_file)(path)
         return known[1]
 
 
-def _files_of(path: Path, is_folder: bool) -> list[Path]:
-    if not (is_folder or is_piece(path.name)):
+def _files_of(path: Path, whole_folder: bool) -> list[Path]:
+    if not (whole_folder or is_piece(path.name)):
         return [path.with_name(name) for name in shard_names(path.name)]
     try:
-        return sorted((path if is_folder else path.parent).iterdir())
+        return sorted((path if whole_folder else path.parent).iterdir())
     except OSError:
         return []
 

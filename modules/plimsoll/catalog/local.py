@@ -8,19 +8,15 @@ from pathlib import Path
 
 from plimsoll.catalog import hub_cache
 from plimsoll.catalog.discovery import Root, discover
-from plimsoll.catalog.entry import Entry, visible_children
+from plimsoll.catalog.entry import Entry
 from plimsoll.catalog.hub_files import choose_set
 from plimsoll.catalog.hub_id import HubId, parse_hub_id
 from plimsoll.catalog.inspection import Inspection
 from plimsoll.catalog.inspector import Inspector
 from plimsoll.catalog.model_folder import is_model_folder
+from plimsoll.catalog.paths import is_folder, path_from, visible_children
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
-
-
-def path_from(text: str) -> Path:
-    # Path.expanduser raises for ~ before an unknown user's name.
-    return Path(os.path.abspath(os.path.expanduser(text)))
 
 
 class LocalModels:
@@ -57,7 +53,7 @@ class LocalModels:
 
     def at(self, path: Path) -> ModelFacts:
         """Under its name in the list, if it has one, and otherwise under its own."""
-        if os.path.isdir(path) and not is_model_folder(names := [c.name for c in visible_children(path)]):
+        if is_folder(path) and not is_model_folder(names := [c.name for c in visible_children(path)]):
             inside = _only(self._language_models([Root(path, "")]), f"{path} holds", by_path=True)
             if not inside and not {"config.json", "adapter_config.json"} & set(names):
                 raise PlimsollError(f"{path} holds no model: no GGUF file, and no config.json with weights.")

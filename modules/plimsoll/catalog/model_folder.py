@@ -138,7 +138,9 @@ def _quantisation(config: Mapping[str, Any]) -> str | None:
     bits = positive(settings.get("bits")) or next(
         (n for n in (4, 8) if settings.get(f"load_in_{n}bit")), None
     )
-    return " ".join(filter(None, [_text(settings.get("quant_method")), bits and f"{bits}-bit"])) or None
+    return (
+        " ".join(filter(None, [_text(settings.get("quant_method")), f"{bits}-bit" if bits else None])) or None
+    )
 
 
 def _expected_weights(present: list[Path]) -> list[Path]:

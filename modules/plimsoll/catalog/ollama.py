@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from plimsoll.catalog.entry import Entry, files_below
+from plimsoll.catalog.entry import Entry
 from plimsoll.catalog.inspection import Unusable, describe_fault
 from plimsoll.catalog.model_folder import read_json_object
+from plimsoll.catalog.paths import files_below, is_folder, path_from
 
 SOURCE = "Ollama"
 SERVICE_STORES = (
@@ -20,9 +21,9 @@ SERVICE_STORES = (
 
 
 def stores() -> list[Path]:
-    chosen = [Path(os.path.expanduser(path))] if (path := os.environ.get("OLLAMA_MODELS")) else []
+    chosen = [path_from(path)] if (path := os.environ.get("OLLAMA_MODELS")) else []
     candidates = [*chosen, Path.home() / ".ollama/models", *SERVICE_STORES]
-    return [store for store in candidates if os.path.isdir(store / "manifests")]
+    return [store for store in candidates if is_folder(store / "manifests")]
 
 
 def is_store(names: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Runs one slow function in a child process, where it can be stopped at once and keeps its libraries to itself."""
+"""Runs a slow function in a child process, which can be stopped at once and keeps its libraries there."""
 
 import contextlib
 import importlib

@@ -25,7 +25,7 @@ class RemoteFile:
     name: str
     url: str
     size: int
-    digest: str  # SHA-256, or the SHA-1 that Git gives a blob
+    sha256: str | None
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -62,11 +62,9 @@ def transfer(remote: RemoteFile, destination: Path, on_progress: Callable[[int],
             time.sleep(pauses.pop(0))
         else:
             raise fault
-    if _digest(partial, remote) != remote.digest:
+    if partial.stat().st_size != remote.size or (remote.sha256 and _sha256(partial) != remote.sha256):
         partial.unlink()
-        raise PlimsollError(
-            f"{remote.name} arrived damaged (its checksum is wrong) and was removed. Try again."
-        )
+        raise PlimsollError(f"{remote.name} arrived damaged  and was removed. Try again.")
     partial.replace(destination)
 
 
@@ -93,8 +91,6 @@ def _fetch_more(remote: RemoteFile, partial: Path, on_progress: Callable[[int], 
                     next_report = time.monotonic() + 0.1
 
 
-def _digest(path: Path, remote: RemoteFile) -> str:
-    is_git_blob = len(remote.digest) == 40
-    start = hashlib.sha1(b"blob %d\0" % remote.size) if is_git_blob else hashlib.sha256()
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: start).hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()

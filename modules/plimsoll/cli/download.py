@@ -18,9 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
-    from plimsoll.cli.progress import terminal_work
-
     from plimsoll.catalog import Catalog
+    from plimsoll.cli.progress import terminal_work
     from plimsoll.options.settings import SettingsStore
 
     with terminal_work() as work:
