@@ -1,0 +1,223 @@
+"""A control for each declared option, whatever its kind."""
+
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import gradio as gr
+from gradio.blocks import Block
+from gradio.components import Component
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.options.declare import Option
+
+Updates = dict[Block, Any]
+
+_AUTOMATIC = "auto"
+
+
+class Control(ABC):
+    def __init__(self, option: Option) -> None:
+        self.option = option
+        with gr.Column(elem_id=f"option-{option.name}", elem_classes="option", min_width=0) as self.box:
+            self.inputs = self._build()
+
+    @property
+    def edits(self) -> list[Callable[..., Any]]:
+        """The events by which the user, and not the server, changes it."""
+        return [component.input for component in self.inputs]  # type: ignore[attr-defined]
+
+    @abstractmethod
+    def _build(self) -> list[Component]: ...
+
+    @abstractmethod
+    def show(self, value: Any) -> Updates: ...
+
+    @abstractmethod
+    def read(self, *entered: Any) -> Any:
+        """From the values of `inputs`, one for `Options.updated` to check."""
+
+
+def build_controls(options: Iterable[Option]) -> list[Control]:
+    """Lays them out in the open Gradio context, the advanced ones folded."""
+    common, advanced = [], []
+    for option in options:
+        (advanced if option.about.advanced else common).append(option)
+    with gr.Column(elem_classes="options"):
+        controls = [build_control(option) for option in common]
+    if advanced:
+        with gr.Accordion("Advanced", open=False, elem_classes="fold"), gr.Column(elem_classes="options"):
+            controls += [build_control(option) for option in advanced]
+    return controls
+
+
+def build_control(option: Option) -> Control:
+    if option.choices or (option.kind is bool and option.default is None):
+        return _Menu(option)
+    if option.kind is bool:
+        return _Switch(option)
+    if option.about.slider:
+        return _AutomaticSlider(option) if option.default is None else _Slider(option)
+    return {tuple: _Lines, dict: _Mapping}.get(option.kind, _Field)(option)
+
+
+class _Switch(Control):
+    def _build(self) -> list[Component]:
+        about = self.option.about
+        return [gr.Checkbox(self.option.default, label=about.label, info=about.help, interactive=True)]
+
+    def show(self, value: bool) -> Updates:
+        return {self.inputs[0]: value}
+
+    def read(self, *entered: Any) -> Any:
+        return entered[0]
+
+
+class _Menu(Control):
+    def _build(self) -> list[Component]:
+        option = self.option
+        choices = [(choice, choice) for choice in option.choices] or [("On", "True"), ("Off", "False")]
+        if option.default is None:
+            choices.insert(0, ("Automatic", _AUTOMATIC))
+        menu = gr.Dropdown(
+            choices,
+            value=self._word(option.default),
+            label=option.about.label,
+            info=option.about.help,
+            filterable=False,
+            interactive=True,
+        )
+        return [menu]
+
+    def show(self, value: Any) -> Updates:
+        return {self.inputs[0]: self._word(value)}
+
+    def read(self, *entered: Any) -> Any:
+        return None if entered[0] == _AUTOMATIC else entered[0]
+
+    @staticmethod
+    def _word(value: Any) -> str:
+        return _AUTOMATIC if value is None else str(value)
+
+
+class _Slider(Control):
+    def _build(self) -> list[Component]:
+        about = self.option.about
+        assert about.slider
+        self._low, self._high, step = about.slider
+        self.slider = gr.Slider(
+            self._low,
+            self._high,
+            self._position(self.option.default),
+            step=step,
+            label=about.label,
+            info=about.help,
+            buttons=[],
+            interactive=True,
+        )
+        return [self.slider]
+
+    def show(self, value: Any) -> Updates:
+        # A flag or the settings file may have gone beyond the usual range.
+        at = self._position(value)
+        return {self.slider: gr.update(value=at, minimum=min(self._low, at), maximum=max(self._high, at))}
+
+    def read(self, *entered: Any) -> Any:
+        if entered[0] is None:
+            raise PlimsollError(f"{self.option.about.label} is empty. Type a number, or move its slider.")
+        return entered[0]
+
+    def _position(self, value: float | None) -> float:
+        """While automatic it rests at a moderate figure, which applies once Automatic is unticked."""
+        if value is not None:
+            return value
+        if self.option.kind is float or self._high < 2:
+            return (self._low + self._high) / 2
+        return int(2 ** round(math.log2(max(self._low, 1) * self._high) / 2))
+
+
+class _AutomaticSlider(_Slider):
+    def _build(self) -> list[Component]:
+        self._automatic = gr.Checkbox(True, label="Automatic", elem_classes="automatic", interactive=True)
+        super()._build()
+        self.slider.input(None, None, self._automatic, js="() => false")
+        return [self.slider, self._automatic]
+
+    @property
+    def edits(self) -> list[Callable[..., Any]]:
+        # `change`, because moving the slider unticks the box only after the slider's own event.
+        return [self.slider.input, self._automatic.change]
+
+    def show(self, value: Any) -> Updates:
+        return super().show(value) | {self._automatic: value is None}
+
+    def read(self, *entered: Any) -> Any:
+        return None if entered[1] else super().read(*entered)
+
+
+class _Field(Control):
+    """Strings, and numbers with no usual range. A seed has more digits than a browser's numbers."""
+
+    _hint = ""
+    _lines = 1
+
+    def _build(self) -> list[Component]:
+        option = self.option
+        field = gr.Textbox(
+            "" if option.default is None else self._spell(option.default),
+            label=option.about.label,
+            info=option.about.help,
+            placeholder="Automatic" if option.default is None else self._hint,
+            lines=self._lines,
+            max_lines=1 if self._lines == 1 and option.kind is not str else 8,
+            interactive=True,
+        )
+        return [field]
+
+    def show(self, value: Any) -> Updates:
+        return {self.inputs[0]: "" if value is None else self._spell(value)}
+
+    def read(self, *entered: Any) -> Any:
+        text = str(entered[0] or "")
+        return None if not text.strip() and self.option.default is None else self._parse(text)
+
+    def _spell(self, value: Any) -> str:
+        return str(value)
+
+    def _parse(self, text: str) -> Any:
+        return text
+
+
+class _Lines(_Field):
+    _hint = r"One on each line; \n is a line break"
+    _lines = 2
+
+    def _spell(self, value: Any) -> str:
+        return "\n".join(
+            item.replace("\\", r"\\").replace("\n", r"\n").replace("\t", r"\t") for item in value
+        )
+
+    def _parse(self, text: str) -> Any:
+        meanings = {"n": "\n", "t": "\t", "\\": "\\"}
+        return [
+            re.sub(r"\\([nt\\])", lambda match: meanings[match[1]], line) for line in text.split("\n") if line
+        ]
+
+
+class _Mapping(_Field):
+    _hint = '{"name": value}'
+    _lines = 2
+
+    def _spell(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False) if value else ""
+
+    def _parse(self, text: str) -> Any:
+        try:
+            return json.loads(text.strip() or "{}")
+        except json.JSONDecodeError as error:
+            raise PlimsollError(
+                f"{self.option.about.label} must be JSON of the form {self._hint}: {error.msg.lower()}."
+            ) from None

@@ -1,0 +1,1 @@
+"""The one WebSocket of a page: feeds carry changes down, actions come up."""

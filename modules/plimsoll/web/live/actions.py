@@ -1,0 +1,79 @@
+"""What a page may ask for. Each action's signature is the check on its arguments."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from plimsoll.app import App
+from plimsoll.catalog.starters import starters_for
+from plimsoll.core.errors import PlimsollError
+from plimsoll.web.live.feeds import Feeds
+
+
+class Actions:
+    def __init__(self, app: App, feeds: Feeds) -> None:
+        self._app = app
+        self._feeds = feeds
+
+    def find(self, name: str, arguments: dict[str, Any]) -> Callable[[], object] | None:
+        """The call, ready to make; None if there is no such action or it takes other arguments."""
+        action = getattr(self, f"on_{name}", None)
+        if action is None:
+            return None
+        kinds = {each.name: each.annotation for each in inspect.signature(action).parameters.values()}
+        if kinds.keys() != arguments.keys() or not all(
+            isinstance(arguments[key], kinds[key]) for key in kinds
+        ):
+            return None
+        return partial(action, **arguments)
+
+    def on_open_chat(self, chat: str | None) -> None:
+        self._feeds.transcript.open(chat)
+
+    def on_show_earlier(self) -> None:
+        self._feeds.transcript.show_earlier()
+
+    def on_send(self, chat: str | None, text: str) -> str:
+        return self._app.chats.send(chat, text)
+
+    def on_stop(self, chat: str) -> None:
+        self._app.chats.stop(chat)
+
+    def on_regenerate(self, chat: str) -> None:
+        self._app.chats.regenerate(chat)
+
+    def on_delete_chat(self, chat: str) -> None:
+        self._app.chats.delete(chat)
+
+    def on_save_notebook(self, text: str) -> int:
+        self._app.notebook.save(text)
+        return self._app.notebook.view().revision
+
+    def on_continue_notebook(self, text: str) -> int:
+        self._app.notebook.generate(text)
+        return self._app.notebook.view().revision
+
+    def on_stop_notebook(self) -> None:
+        self._app.notebook.stop()
+
+    def on_load_model(self, name: str) -> None:
+        self._app.models.load(name)
+
+    def on_load_starter(self, starter: str) -> None:
+        offered = {each.id: each for each in starters_for(self._app.hardware)}
+        if starter not in offered:
+            raise PlimsollError("That model is no longer offered. Reload the page.")
+        self._app.models.load_starter(offered[starter])
+
+    def on_unload(self) -> None:
+        self._app.models.unload()
+
+    def on_dismiss_task(self, task: int) -> None:
+        self._app.tasks.dismiss(task)
+
+    def on_remove_folder(self, path: str) -> None:
+        self._app.catalog.remove_folder(path)
+
+    def on_rescan(self) -> None:
+        self._feeds.library.refresh()

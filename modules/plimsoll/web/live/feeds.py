@@ -1,0 +1,87 @@
+"""What one page is told. A feed remembers what it has said, and says only what is new."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from plimsoll.app import App
+from plimsoll.chats.notebook import Notebook
+from plimsoll.web.live import views
+from plimsoll.web.live.transcript import TranscriptFeed
+
+
+class Feed(Protocol):
+    interval: float  # seconds between polls
+
+    def poll(self) -> object:
+        """News for the page, or None. Called on one thread at a time."""
+
+
+class Feeds:
+    def __init__(self, app: App) -> None:
+        self.transcript = TranscriptFeed(app.chats)
+        self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
+        self.by_name: dict[str, Feed] = {
+            "transcript": self.transcript,
+            "library": self.library,
+            "notebook": NotebookFeed(app.notebook),
+            "chats": Snapshot(0.5, lambda: views.chat_list(app), key=lambda: app.chats.list_revision),
+            "engine": Snapshot(0.2, lambda: views.engine(app)),
+            "loaders": Snapshot(1.0, lambda: views.loaders(app)),
+            "tasks": Snapshot(0.25, lambda: views.tasks(app)),
+            "memory": Snapshot(1.0, lambda: views.memory(app.monitor.latest)),
+        }
+
+
+class Snapshot:
+    """A small value, sent whole when it changes. A costly one is read only when its `key` changes."""
+
+    def __init__(
+        self, interval: float, read: Callable[[], object], key: Callable[[], object] = object
+    ) -> None:
+        self.interval = interval
+        self._read = read
+        self._key = key
+        self._refreshes = 0
+        self._read_at: object = None
+        self._sent: object = None
+
+    def refresh(self) -> None:
+        self._refreshes += 1
+
+    def poll(self) -> object:
+        key = (self._key(), self._refreshes)
+        if key == self._read_at:
+            return None
+        value, self._read_at = self._read(), key
+        if value == self._sent:
+            return None
+        self._sent = value
+        return value
+
+
+class NotebookFeed:
+    interval = 0.1
+
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook = notebook
+        self._text: str | None = None
+        self._state: dict[str, Any] = {}
+
+    def poll(self) -> dict[str, Any] | None:
+        view = self._notebook.view()
+        state = {"revision": view.revision, "running": view.running, **views.outcome(view)}
+        if state == self._state:
+            return None
+        known, self._text, self._state = self._text, view.text, state
+        if known is not None and view.text.startswith(known):
+            return state | {"added": view.text[len(known) :]}
+        return state | {"text": view.text}
+
+
+def _library_key(app: App) -> object:
+    """Changes whenever Plimsoll itself may have added models or taken them away."""
+    return (
+        app.settings.current.model_folders,
+        [(task.id, task.state) for task in app.tasks.statuses()],
+        [(backend.name, backend.state) for backend in app.engine.statuses()],
+    )

@@ -1,0 +1,156 @@
+"""The App's state in the words and shapes that the page shows. All of it is plain text."""
+
+from typing import Any
+
+from plimsoll.app import App
+from plimsoll.catalog.starters import starters_for
+from plimsoll.chats.message import Message
+from plimsoll.chats.notebook import NotebookView
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.units import GIB, format_bytes
+from plimsoll.core.work import Stage
+from plimsoll.engine.backend import BackendStatus, LoadedModel
+from plimsoll.memory.monitor import MemorySample
+
+View = dict[str, Any]
+
+_ENDINGS = {
+    "cancelled": "Stopped",
+    "length": "Reached the reply length",
+    "context_full": "Filled the context",
+    "stop_string": "Met a stop string",
+}
+_FORMATS = {"gguf": "GGUF", "ggml": "GGML", "safetensors": "Safetensors", "pytorch": "PyTorch", "mlx": "MLX"}
+
+
+def memory(sample: MemorySample) -> View:
+    def gauge(used: int, total: int) -> View:
+        if not total:
+            return {"used": "none", "total": "", "fraction": 0}
+        return {
+            "used": f"{used / GIB:.1f}",
+            "total": f" / {total / GIB:.1f} GiB",
+            "fraction": round(used / total, 2),
+        }
+
+    return {
+        "ram": gauge(sample.ram_used, sample.ram_total),
+        "swap": gauge(sample.swap_used, sample.swap_total),
+    }
+
+
+def engine(app: App) -> View:
+    return {
+        "backends": [_backend(app, status) for status in app.engine.statuses()],
+        "remembered": app.models.remembered,
+        "settingsProblem": app.settings.problem,
+    }
+
+
+def loaders(app: App) -> list[View]:
+    return [
+        {
+            "name": state.name,
+            "state": "pending" if state.pending else "ready" if state.usable else "missing",
+            "reason": state.reason,
+            "notice": state.notice,
+        }
+        for state in app.loaders.states()
+    ]
+
+
+def tasks(app: App) -> list[View]:
+    return [
+        {
+            "id": task.id,
+            "title": task.title,
+            "state": task.state,
+            "stage": _stage(task.stage),
+            "message": task.message,
+        }
+        for task in app.tasks.statuses()
+    ]
+
+
+def library(app: App) -> View:
+    return {
+        "models": [_model(facts) for facts in app.catalog.list()],
+        "folders": [
+            {"path": str(app.folders.models), "removable": False},
+            *({"path": str(folder), "removable": True} for folder in app.catalog.folders()),
+        ],
+        "starters": [
+            {
+                "id": starter.id,
+                "title": starter.title,
+                "blurb": starter.blurb,
+                "size": format_bytes(starter.download_bytes),
+            }
+            for starter in starters_for(app.hardware)
+        ],
+    }
+
+
+def chat_list(app: App) -> list[View]:
+    return [{"id": chat.id, "title": chat.title, "updatedAt": chat.updated_at} for chat in app.chats.list()]
+
+
+def outcome(reply: Message | NotebookView) -> View:
+    """How a reply is going, or how it went."""
+    figures = []
+    if reply.finish_reason in _ENDINGS:
+        figures.append(_ENDINGS[reply.finish_reason])
+    if usage := reply.usage:
+        if usage.prompt_speed:
+            figures.append(f"Prompt {_speed(usage.prompt_speed)}")
+        if usage.reply_speed:
+            figures.append(f"Reply {_speed(usage.reply_speed)}")
+        figures.append(f"{usage.reply_tokens:,} token{'' if usage.reply_tokens == 1 else 's'}")
+    return {
+        "activity": _stage(reply.activity),
+        "figures": figures,
+        "seed": None if reply.seed is None else str(reply.seed),  # too long for a browser's numbers
+        "notes": reply.notes,
+        "error": reply.error,
+    }
+
+
+def _speed(tokens_per_second: float) -> str:
+    decimals = 0 if tokens_per_second >= 100 else 1 if tokens_per_second >= 1 else 2
+    return f"{tokens_per_second:,.{decimals}f} tokens/s"
+
+
+def _stage(stage: Stage | None) -> View | None:
+    if stage is None:
+        return None
+    return {"label": stage.label, "fraction": None if stage.fraction is None else round(stage.fraction, 2)}
+
+
+def _model(facts: ModelFacts) -> View:
+    details = [_FORMATS[facts.format], facts.quant, format_bytes(facts.size_bytes), facts.source]
+    return {"name": facts.name, "details": [each for each in details if each], "problem": facts.problem}
+
+
+def _backend(app: App, status: BackendStatus) -> View:
+    model = status.model
+    return {
+        "name": model.facts.name if model else status.name,
+        "state": status.state,
+        "stage": _stage(status.stage),
+        "error": status.error,
+        "device": model.device if model else None,
+        "figures": _loaded_figures(app, model) if model else [],
+        "notices": model.notices if model else [],
+    }
+
+
+def _loaded_figures(app: App, model: LoadedModel) -> list[tuple[str, str]]:
+    figures = [("Loader", model.loader), ("Runs on", model.device), ("Context", f"{model.n_ctx:,} tokens")]
+    declared = model.options.declared()
+    for name in app.loaders.option_names(model.loader):
+        value, about = getattr(model.options, name), declared[name].about
+        if name not in ("loader", "n_ctx") and value is not None and not about.advanced:
+            figures.append(
+                (about.label, ("On" if value else "Off") if isinstance(value, bool) else str(value))
+            )
+    return figures

@@ -1,0 +1,109 @@
+"""A model's Markdown as HTML that can run nothing and fetch nothing."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from html import escape
+
+import pygments
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
+from markdown_it.utils import EnvType, OptionsDict
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+_SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_LINE_END = re.compile(r"\r\n?|\n")
+_LINK_ATTRIBUTES = 'target="_blank" rel="noopener noreferrer"'
+_LONGEST_HIGHLIGHTED = 50_000
+
+
+def render_blocks(text: str) -> list[str]:
+    """One element for each top-level block, so that a page can replace just those that changed."""
+    return [html for _, html in _blocks(text)]
+
+
+class GrowingMarkdown:
+    """Renders a text that grows at its end, without reading its settled blocks again."""
+
+    def __init__(self) -> None:
+        self._settled_text = ""
+        self._settled: list[str] = []
+
+    def blocks(self, text: str) -> list[str]:
+        if not text.startswith(self._settled_text):
+            self._settled_text, self._settled = "", []
+        tail = text[len(self._settled_text) :]
+        fresh = _blocks(tail)
+        result = self._settled + [html for _, html in fresh]
+        # The last block may yet join the one before it: "2" becomes an item of the list above.
+        if len(fresh) > 2:
+            line_starts = [0, *(match.end() for match in _LINE_END.finditer(tail))]
+            self._settled_text += tail[: line_starts[fresh[-2][0]]]
+            self._settled = result[:-2]
+        return result
+
+
+def _blocks(text: str) -> list[tuple[int, str]]:
+    """Each top-level block's first line, and its HTML."""
+    parser = _parser()
+    env: EnvType = {}
+    blocks = []
+    open_block: list[Token] = []
+    for token in parser.parse(text, env):
+        open_block.append(token)
+        if token.level == 0 and token.nesting <= 0:
+            first_line, _ = open_block[0].map or (0, 0)
+            blocks.append((first_line, parser.renderer.render(open_block, parser.options, env).strip()))
+            open_block = []
+    return blocks
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return bool(_SAFE_LINK.match(url))
+
+
+class _Renderer(RendererHTML):
+    def fence(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        language = next(iter(tokens[idx].info.split()), "")
+        return (
+            f'<div class="code"><div class="code-bar"><span>{escape(language)}</span>'
+            '<button type="button" data-action="copy-code">Copy</button></div>'
+            f'<pre tabindex="0"><code>{_highlight(tokens[idx].content, language)}</code></pre></div>'
+        )
+
+    code_block = fence
+
+    def link_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return f"<a{self.renderAttrs(tokens[idx])} {_LINK_ATTRIBUTES}>"
+
+    def image(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        """A link, since loading it would tell a stranger's server what its address spells out."""
+        address = escape(str(tokens[idx].attrs["src"]))
+        return f'<a href="{address}" {_LINK_ATTRIBUTES}>Image: {escape(tokens[idx].content) or address}</a>'
+
+    def table_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return '<div class="table" tabindex="0"><table>'
+
+    def table_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return "</table></div>"
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+    # A line such as "[1]: https://..." would vanish as a definition; models mean it to be read.
+    return parser.enable(["table", "strikethrough"]).disable("reference")
+
+
+def _highlight(code: str, language: str) -> str:
+    if not language or len(code) > _LONGEST_HIGHLIGHTED:
+        return escape(code)
+    try:
+        lexer = get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return escape(code)
+    return pygments.highlight(code, lexer, HtmlFormatter(nowrap=True, classprefix="hl-"))

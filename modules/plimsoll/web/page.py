@@ -1,0 +1,28 @@
+"""Where each part of the page goes."""
+
+import gradio as gr
+
+from plimsoll.app import App
+from plimsoll.web.forms.model_tab import build_model_tab
+from plimsoll.web.forms.sampling import build_sampling_panel
+from plimsoll.web.parts import part
+
+
+def build_page(app: App) -> gr.Blocks:
+    page = gr.Blocks(title="Plimsoll", analytics_enabled=False, fill_width=True, fill_height=True)
+    with page, gr.Column(elem_id="shell"):
+        part("header")
+        with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
+            with gr.Tab("Chat", elem_id="chat-tab"):
+                part("sidebar")
+                with gr.Column(elem_id="conversation"):
+                    part("transcript")
+                    part("welcome")
+                part("composer")
+            with gr.Tab("Notebook", elem_id="notebook-tab"):
+                part("notebook")
+            with gr.Tab("Model", elem_id="model-tab"):
+                build_model_tab(app, page)
+        with gr.Column(elem_id="sampling"):
+            build_sampling_panel(app, page)
+    return page

@@ -1,0 +1,59 @@
+"""The web application: the health check, the socket, our static files and Gradio."""
+
+from collections.abc import Callable
+
+import gradio as gr
+from fastapi import FastAPI, WebSocket
+from starlette.responses import JSONResponse, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+from plimsoll.app import App
+from plimsoll.web.guard import LocalOnly
+from plimsoll.web.live.connection import Connection
+from plimsoll.web.page import build_page
+from plimsoll.web.parts import STATIC_FOLDER, STATIC_ROUTE, head
+from plimsoll.web.theme import build_theme
+
+
+def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
+    site = FastAPI(openapi_url=None)
+    site.add_middleware(LocalOnly)
+
+    @site.get("/health")
+    async def health() -> Response:
+        if is_ready():
+            return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "loading"}, 503)
+
+    @site.websocket("/live")
+    async def live(socket: WebSocket) -> None:
+        await Connection(app, socket).serve()
+
+    site.mount(STATIC_ROUTE, _RevalidatedFiles(directory=STATIC_FOLDER))
+    return gr.mount_gradio_app(
+        site,
+        build_page(app),
+        "/",
+        server_name="127.0.0.1",
+        theme=build_theme(),
+        head=head(),
+        favicon_path=str(STATIC_FOLDER / "mark.svg"),
+        footer_links=[],
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+        mcp_server=False,
+        max_file_size="1mb",
+        # FastAPI's reference pages load their scripts from outside.
+        app_kwargs={"openapi_url": None},
+    )
+
+
+class _RevalidatedFiles(StaticFiles):
+    """Otherwise a browser would go on using the old scripts after an upgrade."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response

@@ -1,0 +1,101 @@
+// Building blocks. Strings given to `el` become text nodes, never markup.
+
+export function el(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  fill(node, ...children);
+  return node;
+}
+
+/** Replaces the children. Lists are flattened, and what is false, null or empty is left out. */
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(2).filter(Boolean));
+}
+
+/** As `fill`, but if a control with a `data-key` had the focus, its successor gets it. */
+export function refill(node, ...children) {
+  const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
+  fill(node, ...children);
+  if (key) node.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+/** Redraws only when `state` differs, so that a progress report cannot take a button from under a click. */
+export function redraw(node, state, draw) {
+  const drawn = JSON.stringify(state);
+  if (node.drawn === drawn) return;
+  node.drawn = drawn;
+  refill(node, draw());
+}
+
+export function icon(name) {
+  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  svg.setAttribute("class", "icon");
+  svg.setAttribute("aria-hidden", "true");
+  svg.innerHTML = `<use href="/page/icons.svg#${name}"/>`;
+  return svg;
+}
+
+export function iconButton(name, label, onclick, key = label) {
+  const attributes = { type: "button", title: label, "aria-label": label, "data-key": key, onclick };
+  return el("button.icon-button", attributes, icon(name));
+}
+
+export function button(label, onclick, style = "") {
+  return el(`button.button${style}`, { type: "button", "data-key": label, onclick }, label);
+}
+
+export function note(text) {
+  return text && el("p.notice", {}, text);
+}
+
+export function problem(text) {
+  return text && el("p.notice.problem", { role: "alert" }, text);
+}
+
+export function details(items) {
+  return el("span.details", {}, items.filter(Boolean).map((item) => el("span", {}, item)));
+}
+
+export function progress(stage) {
+  const bar = el("progress", { "aria-label": "Progress" });
+  const node = el("div.stage", {}, el("span.stage-label"), el("span.stage-figure"), bar);
+  showStage(node, stage);
+  return node;
+}
+
+/** Updates the `progress` that is, or is within, `node`. */
+export function showStage(node, stage) {
+  const bar = node.querySelector("progress");
+  if (!bar) return;
+  const known = stage?.fraction != null;
+  node.querySelector(".stage-label").textContent = stage?.label ?? "Starting";
+  node.querySelector(".stage-figure").textContent = known ? `${Math.round(stage.fraction * 100)}%` : "";
+  if (known) bar.value = stage.fraction;
+  else bar.removeAttribute("value");
+}
+
+export function isComposing(event) {
+  return event.isComposing || event.keyCode === 229; // Safari ends a composition before its Enter
+}
+
+/** Esc, anywhere on the page, while `node` is on show. */
+export function onEscape(node, handler) {
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && !isComposing(event) && node.getClientRects().length) handler();
+  });
+}
+
+export async function copy(text, control) {
+  await navigator.clipboard.writeText(text);
+  control.classList.add("copied");
+  setTimeout(() => control.classList.remove("copied"), 1500);
+}
+
+export function openTab(name) {
+  document.getElementById(`${name}-tab-button`).click();
+}

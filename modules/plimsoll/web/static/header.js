@@ -1,0 +1,51 @@
+import { el, iconButton, openTab, redraw } from "./dom.js";
+import { dormant, failedLoad, serving } from "./engine.js";
+import { current, publish, watch } from "./live.js";
+
+const OFFLINE = "Plimsoll is not answering. The page will reconnect as soon as it is running again.";
+
+export function mount(root) {
+  const model = root.querySelector("#model-state");
+  model.onclick = () => openTab("model");
+  watch("engine", (engine) => {
+    const [state, name, words] = describe(engine);
+    model.dataset.state = state;
+    model.querySelector(".name").textContent = name;
+    model.querySelector(".state").textContent = words;
+  });
+  watch("memory", (memory) => {
+    for (const gauge of root.querySelectorAll(".gauge")) {
+      const { used, total, fraction } = memory[gauge.dataset.gauge];
+      gauge.querySelector("b").textContent = used;
+      gauge.querySelector(".total").textContent = total;
+      gauge.style.setProperty("--fraction", fraction);
+    }
+  });
+  for (const topic of ["connected", "engine", "problem"]) {
+    watch(topic, () => showBanners(root.querySelector("#banners")));
+  }
+}
+
+function describe(engine) {
+  const backend = serving(engine) ?? failedLoad(engine);
+  if (!backend) return dormant(engine) ? ["idle", dormant(engine), "Loads when needed"] : ["idle", "No model", ""];
+  const fraction = backend.stage?.fraction;
+  const words = {
+    loading: fraction == null ? "Loading" : `Loading ${Math.round(fraction * 100)}%`,
+    ready: "Ready",
+    crashed: "Crashed",
+    failed: "Failed to load",
+    closed: "Unloaded",
+  };
+  return [backend.state, backend.name, words[backend.state]];
+}
+
+function showBanners(node) {
+  const lasting = [current("connected") === false && OFFLINE, current("engine")?.settingsProblem];
+  const passing = current("problem");
+  const banner = (text, control) => text && el("div.banner", { role: "alert" }, el("p", {}, text), control);
+  redraw(node, [lasting, passing], () => [
+    ...lasting.map((text) => banner(text)),
+    banner(passing, iconButton("close", "Dismiss", () => publish("problem", null))),
+  ]);
+}

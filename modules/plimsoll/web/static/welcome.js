@@ -1,0 +1,95 @@
+// What the Chat tab says beside the messages: a greeting, a load in progress, or the offer of a model.
+
+import { button, details, el, icon, note, openTab, problem, progress, redraw, showStage } from "./dom.js";
+import { dormant, failedLoad, serving } from "./engine.js";
+import { act, current, watch } from "./live.js";
+
+const MOST_LOCAL_MODELS = 4;
+
+export function mount(root) {
+  const [greeting, loading, offer] = root.querySelector("#welcome").children;
+
+  function draw() {
+    const [engine, conversation] = [current("engine"), current("conversation")];
+    if (!engine || !conversation) return;
+    const backend = serving(engine);
+    const name = backend?.name ?? dormant(engine);
+    const loaders = current("loaders") ?? [];
+    const library = current("library");
+
+    // A reply that waits for the model shows the progress itself.
+    const showLoad = backend?.state === "loading" && !conversation.running;
+    redraw(loading, showLoad && name, () => showLoad && drawLoad(name));
+    showStage(loading, backend?.stage);
+
+    const greet = conversation.empty && name && !showLoad;
+    redraw(greeting, greet && [name, backend?.notices], () => greet && drawGreeting(name, backend));
+
+    const failure = failedLoad(engine);
+    const showOffer = !name && library;
+    redraw(offer, [showOffer && [library, loaders], failure, conversation.empty], () => [
+      failure && conversation.empty && problem(`${failure.name} could not be loaded. ${failure.error}`),
+      ...(showOffer ? drawOffer(library, loaders) : []),
+    ]);
+  }
+
+  for (const topic of ["engine", "conversation", "library", "loaders"]) watch(topic, draw);
+}
+
+function drawGreeting(name, backend) {
+  return [
+    icon("mark"),
+    el("h2", {}, "What shall we talk about?"),
+    el("p.hint", {}, `${name} answers on this computer, and nothing you write leaves it.`),
+    backend?.notices.map(note),
+  ];
+}
+
+function drawLoad(name) {
+  return el(
+    "div.card",
+    {},
+    el("div.card-head", {}, el("h2", {}, name), button("Cancel", () => act("unload"))),
+    progress(null),
+    el("p.hint", {}, "You can send a message now. It will be answered as soon as the model is ready."),
+  );
+}
+
+function drawOffer({ starters, models }, loaders) {
+  const loadable = models.filter((model) => !model.problem);
+  return [
+    el("h2", {}, "Choose a model to begin"),
+    el("p.hint", {}, "It runs on this computer, and nothing you write leaves it."),
+    loaderNews(loaders),
+    loadable.length > 0 && el("h3", {}, "Already on this computer"),
+    loadable.slice(0, MOST_LOCAL_MODELS).map(localChoice),
+    starters.length > 0 && el("h3", {}, "Download in one click"),
+    starters.map(starterChoice),
+    button("More models and options", () => openTab("model"), ".quiet"),
+  ];
+}
+
+/** A missing loader is news here only when no other is left. The Model tab lists them all. */
+function loaderNews(loaders) {
+  const stranded = loaders.every((loader) => loader.state === "missing");
+  return loaders.map(({ name, state, reason, notice }) => {
+    if (state === "pending") return el("p.notice.pending", {}, `${name}: ${reason}`);
+    return state === "missing" ? stranded && problem(`${name}: ${reason}`) : note(notice);
+  });
+}
+
+function localChoice({ name, details: facts }) {
+  const attributes = { "data-key": name, onclick: () => act("load_model", { name }) };
+  return choice(attributes, name, details(facts), "Load");
+}
+
+function starterChoice({ id, title, blurb, size }, index) {
+  const attributes = { "data-key": id, "data-starter": id, onclick: () => act("load_starter", { starter: id }) };
+  const name = [title, index === 0 && el("span.badge", {}, "Recommended")];
+  return choice(attributes, name, el("span.details", {}, blurb), `Get ${size}`);
+}
+
+function choice(attributes, name, description, verb) {
+  const text = el("span.choice-text", {}, el("span.choice-name", {}, name), description);
+  return el("button.choice", { type: "button", ...attributes }, text, el("span.choice-verb", {}, verb));
+}
