@@ -1,0 +1,84 @@
+"""Where things are in a checkout, and what it asks to have installed."""
+
+import hashlib
+import os
+import re
+import sys
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from install.errors import SetupError
+
+APP = "app"
+
+
+def digest(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()[:16]
+
+
+def cache_folder() -> Path:
+    """The folder that the app finds with platformdirs, which is not installed yet."""
+    if chosen := os.environ.get("PLIMSOLL_CACHE_DIR"):
+        return Path(chosen).absolute()
+    xdg = Path(os.environ.get("XDG_CACHE_HOME", "").strip())
+    if xdg.is_absolute():
+        return xdg / "plimsoll"
+    return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "plimsoll"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+
+    @property
+    def venv(self) -> Path:
+        return self.root / ".venv"
+
+    @property
+    def python(self) -> Path:
+        return self.venv / "bin" / "python"
+
+    @property
+    def site_packages(self) -> Path:
+        version = f"{sys.version_info.major}.{sys.version_info.minor}{'t' if 't' in sys.abiflags else ''}"
+        return self.venv / "lib" / f"python{version}" / "site-packages"
+
+    @property
+    def pins(self) -> Path:
+        return self.root / "install" / "pins.txt"
+
+    @property
+    def llama_source_pin(self) -> Path:
+        return self.root / "install" / "llama-cpp-source.txt"
+
+    @property
+    def llama_trim(self) -> Path:
+        return self.root / "install" / "trim.cmake"
+
+    @cached_property
+    def requirements(self) -> dict[str, list[str]]:
+        """pyproject.toml's lists by name: the app's own, each extra and each dependency group."""
+        path = self.root / "pyproject.toml"
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8"))
+        except tomllib.TOMLDecodeError as error:
+            raise SetupError(f"{path} is not valid TOML: {error}. Mend it or restore it from git.") from error
+        project = document["project"]
+        return {
+            APP: project["dependencies"],
+            **project["optional-dependencies"],
+            **document["dependency-groups"],
+        }
+
+    @cached_property
+    def pins_digest(self) -> str:
+        files = (self.pins, self.llama_source_pin, self.llama_trim)
+        return digest(self.requirements, [file.read_bytes() for file in files])
+
+    def pinned_version(self, package: str) -> str:
+        found = re.search(rf"^{re.escape(package)}==([^\s;]+)", self.pins.read_text(), re.MULTILINE)
+        if not found:
+            raise SetupError(f"{self.pins} has no version of {package}. Restore the file from git.")
+        return found[1]
