@@ -9,6 +9,7 @@ import pytest
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
 from plimsoll.options.settings import SettingsStore
+from tests.support.tiny_models import TinyModels
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -74,3 +75,8 @@ def smollm_gguf(catalog, smollm_folder, tmp_path_factory):
         )
         Path(shutil.move(made.path, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
     return kept
+
+
+@pytest.fixture(scope="session")
+def tiny(catalog, smollm_folder):
+    return TinyModels(TEST_MODELS, smollm_folder, catalog)

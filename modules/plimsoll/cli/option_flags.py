@@ -17,6 +17,15 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
             group.add_argument(
                 *flag_names(option), dest=option.name, default=argparse.SUPPRESS, **_form(option)
             )
+            for switch, value in option.about.switches.items():
+                group.add_argument(
+                    _flag(switch),
+                    dest=option.name,
+                    default=argparse.SUPPRESS,
+                    action="store_const",
+                    const=value,
+                    help=f"The same as {_flag(option.name)} {value}.",
+                )
 
 
 def read_option_flags(arguments: argparse.Namespace, kind: type[_Kind]) -> _Kind:
@@ -27,7 +36,11 @@ def read_option_flags(arguments: argparse.Namespace, kind: type[_Kind]) -> _Kind
 
 
 def flag_names(option: Option) -> list[str]:
-    return [f"--{name.replace('_', '-')}" for name in (option.name, *option.about.aliases)]
+    return [_flag(name) for name in (option.name, *option.about.aliases)]
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _form(option: Option) -> dict[str, Any]:

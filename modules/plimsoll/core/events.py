@@ -60,6 +60,7 @@ class Done:
     seed: int
     token_ids: tuple[int, ...] = ()
     explanation: str = ""  # a sentence for the user when the reply is empty or was cut short
+    notices: tuple[str, ...] = ()  # each option that had to be corrected or left out
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ from plimsoll.options.load import LoadOptions
 
 Scores = NDArray[np.float32]
 
+# A sequence of an encoder-decoder model is its source, this token, and then the decoder's tokens.
+END_OF_SOURCE = -1
+
 
 class Tokenizer(Protocol):
     @property
@@ -76,10 +79,18 @@ class LoadReport:
     options: LoadOptions  # as they really are, with nothing that the loader takes left automatic
     device: str
     notices: tuple[str, ...] = ()
+    # For an encoder-decoder model, the tokens that the decoder starts from. Otherwise empty.
+    decoder_start: tuple[int, ...] = ()
+    # Where positions are a learned table, its size: the limit of one sequence (or source, or decoder's part).
+    max_positions: int | None = None
 
 
 class Model(Protocol):
-    """Holds sequences numbered from 0 to n_seq - 1. The caller keeps their tokens within n_ctx in all."""
+    """Holds sequences numbered from 0 to n_seq - 1.
+
+    The caller keeps their tokens within n_ctx in all, counting once a prompt that beams share, and the
+    tokens of one `forward` within n_batch.
+    """
 
     @property
     def report(self) -> LoadReport: ...
@@ -93,8 +104,18 @@ class Model(Protocol):
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         """Logits for the steps that want them, in order. After an exception their sequences are dropped."""
 
-    def rewind(self, seq: int, keep: int) -> int:
-        """Forgets all after the first `keep` tokens, or more if it must. Returns how many are left."""
+    def rewind(self, seq: int, keep: int) -> bool:
+        """Forgets all after the first `keep` tokens (some, not all). False, with no change, if it cannot."""
+
+    @property
+    def always_rewinds(self) -> bool:
+        """False for recurrent and sliding-window caches. Only those are asked for snapshots."""
+
+    def snapshot(self, seq: int) -> object:
+        """What `rewind` could not bring back. It must stay as it is, however often it is restored."""
+
+    def restore(self, seq: int, keep: int, snapshot: object) -> None:
+        """Cuts a sequence back to `keep` tokens, given a snapshot of any sequence that held just those."""
 
     def fork(self, source: int, target: int) -> None:
         """Makes the empty sequence `target` a copy of `source`."""

@@ -21,6 +21,7 @@ class About:
     help: str
     aliases: tuple[str, ...] = ()  # older and neighbouring names
     spellings: Mapping[Any, Any] = field(default_factory=dict, hash=False)  # other ways to write a value
+    switches: Mapping[str, Any] = field(default_factory=dict, hash=False)  # names that stand for a value
     slider: tuple[float, float, float] | None = None  # the usual range and a step; limits may be wider
     advanced: bool = False  # kept out of a newcomer's way
 
@@ -49,12 +50,16 @@ class Options(pydantic.BaseModel):
         by_name = {
             name: option for option in declared.values() for name in (option.name, *option.about.aliases)
         }
+        by_switch = {name: option for option in declared.values() for name in option.about.switches}
         values = self.given()
         for key, value in changes.items():
-            option = by_name.get(str(key).replace("-", "_"))
-            if option is None:
-                raise PlimsollError(unknown_name("option", str(key), list(by_name)))
-            values[option.name] = _respell(option, value)
+            name = str(key).replace("-", "_")
+            if name in by_name:
+                values[by_name[name].name] = _respell(by_name[name], value)
+            elif name not in by_switch:
+                raise PlimsollError(unknown_name("option", str(key), [*by_name, *by_switch]))
+            elif value:
+                values[by_switch[name].name] = by_switch[name].about.switches[name]
         try:
             return self.model_validate(values)
         except pydantic.ValidationError as error:

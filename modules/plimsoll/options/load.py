@@ -12,7 +12,7 @@ _TRANSFORMERS_NAMES = ("huggingface", "hf", "hugging_face", "hugging face")
 
 class LoadOptions(Options):
     loader: Annotated[
-        Literal["llama.cpp", "transformers"] | None,
+        Literal["llama.cpp", "transformers", "mlx"] | None,
         About(
             "Loader",
             "The library that runs the model. Automatic goes by the model's files and this computer.",
@@ -87,12 +87,33 @@ class LoadOptions(Options):
         About(
             "Precision",
             "Number format of the weights. Automatic takes the fastest sound one for this computer.",
-            aliases=("precision", "compute_dtype"),
+            aliases=("precision", "compute_dtype", "torch_dtype"),
+            switches={"bf16": "bfloat16", "fp16": "float16"},
             spellings={
                 **dict.fromkeys(("fp32", "f32", "float", "full", "32"), "float32"),
                 **dict.fromkeys(("fp16", "f16", "half", "16"), "float16"),
                 "bf16": "bfloat16",
             },
+        ),
+    ] = None
+    load_in_4bit: Annotated[
+        bool,
+        About("4-bit", "Quantise the weights while loading, to about a quarter of their 16-bit size."),
+    ] = False
+    load_in_8bit: Annotated[
+        bool,
+        About("8-bit", "Quantise the weights while loading, to about half of their 16-bit size."),
+    ] = False
+    attn_implementation: Annotated[
+        Literal["sdpa", "eager", "flash_attention_2"] | None,
+        About(
+            "Attention",
+            "How attention is computed. One that cannot run here falls back to SDPA.",
+            switches={"use_flash_attention_2": "flash_attention_2", "use_eager_attention": "eager"},
+            spellings=dict.fromkeys(
+                ("flash", "flash_attention", "flash-attention-2", "fa2"), "flash_attention_2"
+            ),
+            advanced=True,
         ),
     ] = None
     n_seq: Annotated[

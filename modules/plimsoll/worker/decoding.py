@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from plimsoll.core.events import FinishReason
-from plimsoll.loaders.heavy import Logits, Tokenizer
+from plimsoll.loaders.heavy import Logits, Model, Tokenizer
 from plimsoll.worker.protocol import Generate
 from plimsoll.worker.sampler import Sampler
 from plimsoll.worker.text_stream import TextStream
@@ -35,20 +35,34 @@ class Decoder(Protocol):
     @property
     def stop_string(self) -> str | None: ...
 
-    def advance(self, logits: Sequence[Logits]) -> Advance:
-        """Takes each lane's logits, and adds a token to each."""
+    @property
+    def notices(self) -> tuple[str, ...]: ...
+
+    def advance(self, logits: Sequence[Logits], limit: FinishReason | None) -> Advance:
+        """Takes each lane's logits, and adds a token to each. With a `limit`, this round must be the last."""
 
     def finish(self) -> str:
         """Text that it has held back."""
+
+
+def make_decoder(request: Generate, opening: Sequence[int], model: Model) -> Decoder:
+    """`opening` is what each lane starts with: the prompt, then any start of a decoder."""
+    tokenizer = model.tokenizer
+    banned = tokenizer.suppressed_ids | (tokenizer.end_ids if request.sampling.ban_eos_token else set())
+    sampler = Sampler(request.sampling, request.seed, [t for t in banned if t < model.vocabulary_size])
+    return SingleLane(request, opening, tokenizer, sampler)
 
 
 class SingleLane:
     """Greedy decoding or sampling."""
 
     width = 1
+    notices = ()
 
-    def __init__(self, request: Generate, tokenizer: Tokenizer, sampler: Sampler) -> None:
-        self.lanes = [list(request.prompt)]
+    def __init__(
+        self, request: Generate, opening: Sequence[int], tokenizer: Tokenizer, sampler: Sampler
+    ) -> None:
+        self.lanes = [list(opening)]
         self.reply: list[int] = []
         self._tokenizer = tokenizer
         self._sampler = sampler
@@ -58,14 +72,14 @@ class SingleLane:
     def stop_string(self) -> str | None:
         return self._stream.stopped_by
 
-    def advance(self, logits: Sequence[Logits]) -> Advance:
+    def advance(self, logits: Sequence[Logits], limit: FinishReason | None) -> Advance:
         token = self._sampler.choose(logits[0], self.lanes[0])
         if token in self._tokenizer.end_ids:
             return Advance("", [0], "end")
         self.lanes[0].append(token)
         self.reply.append(token)
         text = self._stream.push(self._tokenizer.piece(token))
-        return Advance(text, [0], "stop_string" if self.stop_string else None)
+        return Advance(text, [0], "stop_string" if self.stop_string else limit)
 
     def finish(self) -> str:
         return self._stream.finish()

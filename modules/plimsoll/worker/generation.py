@@ -6,22 +6,29 @@ from dataclasses import replace
 
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Text, Usage
-from plimsoll.loaders.heavy import Logits, Model
-from plimsoll.worker.decoding import Decoder, SingleLane
+from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
+from plimsoll.worker.decoding import Decoder, make_decoder
 from plimsoll.worker.prefix_cache import Slot
 from plimsoll.worker.protocol import Generate
-from plimsoll.worker.sampler import Sampler
 
 
 class Generation:
     def __init__(self, request: Generate, model: Model, emit: Callable[[Event], None]) -> None:
-        self._n_ctx = model.report.options.n_ctx or 0
-        self._request = request = _checked(request, model, self._n_ctx)
+        report = model.report
+        self._n_ctx = report.options.n_ctx or 0
+        self._request = request = _checked(request, model)
         self._emit = emit
-        tokenizer = model.tokenizer
-        banned = tokenizer.suppressed_ids | (tokenizer.end_ids if request.sampling.ban_eos_token else set())
-        sampler = Sampler(request.sampling, request.seed, [t for t in banned if t < model.vocabulary_size])
-        self.decoder: Decoder = SingleLane(request, tokenizer, sampler)
+        opening = (
+            [*request.prompt, END_OF_SOURCE, *report.decoder_start]
+            if report.decoder_start
+            else request.prompt
+        )
+        self._opening_length = len(opening)
+        if self._opening_length >= self._n_ctx:
+            raise ContextOverflow(self._opening_length, self._n_ctx)
+        positions_used = len(report.decoder_start or request.prompt)
+        self._positions_left = report.max_positions - positions_used if report.max_positions else None
+        self.decoder: Decoder = make_decoder(request, opening, model)
         self.id = request.id
         self.slots: list[Slot] = []  # one for each lane, while it runs
         self.ended = False
@@ -35,36 +42,41 @@ class Generation:
     @property
     def footprint(self) -> int:
         """The tokens of the context that it holds once its next round has run. Lanes share the prompt."""
-        return len(self._request.prompt) + self._rounds * self.decoder.width
+        return self._opening_length + self._rounds * self.decoder.width
 
     def report_reading(self) -> None:
         """Call it when the first lane gets a slot, and after each chunk of it."""
         if self._rounds:
             return  # it was set aside, and is catching up
-        self._read_tokens = len(self.slots[0].tokens)
+        self._read_tokens = min(len(self.slots[0].tokens), len(self._request.prompt))
         if self._started is None:
             self._started, self._cached_tokens = time.perf_counter(), self._read_tokens
         self._emit(Progress(self._read_tokens, len(self._request.prompt)))
 
     def advance(self, logits: Sequence[Logits]) -> Sequence[int]:
         """One round. Returns each new lane's parent."""
-        advance = self.decoder.advance(logits)
         self._rounds += 1
+        limit: FinishReason | None = None
+        if self._rounds == self._request.sampling.max_new_tokens:
+            limit = "length"
+        elif self._rounds == self._positions_left or self.footprint + self.decoder.width > self._n_ctx:
+            limit = "context_full"
+        advance = self.decoder.advance(logits, limit)
         self._first_token = self._first_token or time.perf_counter()
         self._say(advance.text)
         if advance.finish:
             self.finish(advance.finish)
-        elif self._rounds == self._request.sampling.max_new_tokens:
-            self.finish("length")
-        elif self.footprint + self.decoder.width > self._n_ctx:
-            self.finish("context_full")
         return advance.parents
 
     def finish(self, reason: FinishReason) -> None:
         self._say(self.decoder.finish())
         self.ended = True
         reply = tuple(self.decoder.reply)
-        self._emit(Done(reason, self._usage(), self._request.seed, reply, self._explain(reason)))
+        self._emit(
+            Done(
+                reason, self._usage(), self._request.seed, reply, self._explain(reason), self.decoder.notices
+            )
+        )
 
     def fail(self, message: str) -> None:
         self._say(self.decoder.finish())
@@ -92,6 +104,8 @@ class Generation:
     def _explain(self, reason: FinishReason) -> str:
         if reason == "length":
             return f"The reply reached its limit of {self._rounds:,} tokens (max_new_tokens)."
+        if reason == "context_full" and self._rounds == self._positions_left:
+            return "The text has reached the greatest length that this model can handle."
         if reason == "context_full":
             return (
                 f"The context of {self._n_ctx:,} tokens is full. Load the model with a larger one to go on."
@@ -105,19 +119,23 @@ class Generation:
         if self.decoder.reply:
             return "The model wrote only white space or control tokens. Try again, or reword the prompt."
         return (
-            "The model ended the text at once, without writing anything: to it, the prompt looks complete. "
+            "The model ended the text at once: to it, the prompt looks complete. "
             "Reword the prompt, or forbid the end token (ban_eos_token)."
         )
 
 
-def _checked(request: Generate, model: Model, n_ctx: int) -> Generate:
+def _checked(request: Generate, model: Model) -> Generate:
     if not request.prompt:
         start = model.tokenizer.bos_id
         if start is None and (start := min(model.tokenizer.end_ids, default=None)) is None:
-            raise PlimsollError("The prompt is empty, and this model has no start token. Type some text.")
+            raise PlimsollError("This model cannot start from an empty prompt. Type some text.")
         request = replace(request, prompt=(start,))
-    if len(request.prompt) >= n_ctx:
-        raise ContextOverflow(len(request.prompt), n_ctx)
+    if (most := model.report.max_positions) and len(request.prompt) >= most + bool(
+        model.report.decoder_start
+    ):
+        raise PlimsollError(
+            f"The prompt has {len(request.prompt):,} tokens; this model takes only {most:,}. Shorten it."
+        )
     if stray := [token for token in request.prompt if not 0 <= token < model.vocabulary_size]:
         raise PlimsollError(
             f"The prompt has the token {stray[0]}, but the model knows only {model.vocabulary_size:,} tokens. "

@@ -1,6 +1,7 @@
 """Which tokens each of the model's sequences holds, so that a prompt is read only from where it is new."""
 
 import itertools
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from plimsoll.loaders.heavy import Model
 
 # Trimming a little extra saves doing it again for every token.
 _TRIM_SLACK = 64
+_CHECKPOINTS = 8
 
 
 @dataclass(eq=False)
@@ -18,11 +20,18 @@ class Slot:
     last_used: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class _Checkpoint:
+    tokens: list[int]
+    snapshot: object
+
+
 class PrefixCache:
     def __init__(self, model: Model, n_seq: int) -> None:
         self._model = model
         self._slots = [Slot(seq) for seq in range(n_seq)]
         self._clock = itertools.count(1)
+        self._checkpoints: deque[_Checkpoint] = deque(maxlen=_CHECKPOINTS)
 
     def acquire(self, tokens: Sequence[int]) -> Slot:
         """A slot that holds as long a start of `tokens` as can be had. One must be idle."""
@@ -48,6 +57,12 @@ class PrefixCache:
         self._copy(source, slot)
         slot.busy = True
         return slot
+
+    def checkpoint(self, slot: Slot) -> None:
+        """Lets a cache that cannot rewind come back to this point."""
+        known = any(checkpoint.tokens == slot.tokens for checkpoint in self._checkpoints)
+        if not (self._model.always_rewinds or known):
+            self._checkpoints.append(_Checkpoint(slot.tokens.copy(), self._model.snapshot(slot.seq)))
 
     def release(self, slot: Slot) -> None:
         slot.busy = False
@@ -77,10 +92,25 @@ class PrefixCache:
         target.tokens = source.tokens.copy()
 
     def _rewind(self, slot: Slot, keep: int) -> None:
-        if keep == 0:
+        """To `keep` tokens, or else to the last checkpoint before that, or else to nothing."""
+        if keep == len(slot.tokens) or (keep and self._model.rewind(slot.seq, keep)):
+            del slot.tokens[keep:]
+            return
+        kept = slot.tokens[:keep]
+        usable = [point for point in self._checkpoints if point.tokens == kept[: len(point.tokens)]]
+        if not usable:
             self.clear(slot)
-        elif keep < len(slot.tokens):
-            del slot.tokens[self._model.rewind(slot.seq, keep) :]
+            return
+        latest = max(usable, key=lambda point: len(point.tokens))
+        self._checkpoints.remove(latest)
+        self._checkpoints.append(latest)
+        try:
+            self._model.restore(slot.seq, len(latest.tokens), latest.snapshot)
+        except Exception:
+            self._checkpoints.pop()
+            self.clear(slot)
+            raise
+        slot.tokens = latest.tokens.copy()
 
 
 def _shared_length(held: Sequence[int], wanted: Sequence[int]) -> int:

@@ -5,8 +5,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Event, Failed, Queued
 from plimsoll.loaders.heavy import Logits, Model, Step
+from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
@@ -15,6 +17,8 @@ from plimsoll.worker.protocol import Generate
 
 # A request joins others only if it could write this many tokens before one must be set aside.
 _HEADROOM = 16
+# Many templates write a reply's opening otherwise once it is history, so the next turn parts just before it.
+_REPLY_OPENING = 8
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,12 @@ class Scheduler:
 
     def warm_up(self) -> None:
         """Pages the weights in and builds the kernels for reading and for writing."""
-        tokens = [token % self._model.vocabulary_size for token in range(1, self._pace.chunk + 1)]
-        self._model.forward([Step(0, tokens, False)])
-        self._model.forward([Step(0, tokens[:1], True)])[0].best()
+        prompt = tuple(token % self._model.vocabulary_size for token in range(100, 109))
+        rehearsal = Scheduler(self._model, _raise_failure)
+        rehearsal.add(Generate(0, prompt, SamplingOptions(max_new_tokens=2, ban_eos_token=True), seed=0))
+        while not rehearsal.idle:
+            rehearsal.step()
         self._model.drop(0)
-        self._model.tokenizer.piece(min(self._model.tokenizer.end_ids, default=0) ^ 1)  # builds its tables
 
     def add(self, request: Generate) -> None:
         try:
@@ -113,6 +118,8 @@ class Scheduler:
                 plan.append(_Planned(generation, slot, Step(slot.seq, lane[-1:], True)))
         budget = min(self._pace.chunk, self._n_batch - len(plan))
         for generation, unread in sorted(reading, key=lambda pair: len(pair[1])):
+            if not self._model.always_rewinds and len(unread) > _REPLY_OPENING:
+                del unread[-_REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
             if budget > 0:
                 slot = generation.slots[-1]
                 plan.append(_Planned(generation, slot, Step(slot.seq, unread[:budget], False)))
@@ -142,6 +149,11 @@ class Scheduler:
             else:
                 read += len(planned.step.tokens)
                 planned.generation.report_reading()
+                if len(planned.generation.decoder.lanes[0]) - 1 - len(planned.slot.tokens) in (
+                    0,
+                    _REPLY_OPENING,
+                ):
+                    self._cache.checkpoint(planned.slot)
         if read:
             self._pace.record(sum(len(planned.step.tokens) for planned in plan), seconds)
         return logits
@@ -179,3 +191,8 @@ class Scheduler:
         for slot in generation.slots:
             self._cache.release(slot)
         generation.slots = []
+
+
+def _raise_failure(request_id: int, event: Event) -> None:
+    if isinstance(event, Failed):
+        raise PlimsollError(event.message)

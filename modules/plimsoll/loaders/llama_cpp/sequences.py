@@ -1,5 +1,6 @@
 """A llama.cpp context as a Model."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,19 @@ from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, Step
 from plimsoll.loaders.llama_cpp.library import Library
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 
+_RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+
 
 class LlamaSequences:
     def __init__(self, library: Library, context: Any, tokenizer: GgufTokenizer, report: LoadReport) -> None:
         self.report = report
         self.tokenizer = tokenizer
         self.vocabulary_size = tokenizer.size
+        model = llama_cpp.llama_get_model(context)
+        # A sliding window's cache is kept at full size (swa_full), so it rewinds like any other.
+        self.always_rewinds = not (
+            llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+        )
         self._library = library
         self._context = context
         self._memory = llama_cpp.llama_get_memory(context)
@@ -43,13 +51,24 @@ class LlamaSequences:
         llama_cpp.llama_synchronize(self._context)  # or a GPU's work would escape the timing of chunks
         return [self._logits(row) for row in output_rows]
 
-    def rewind(self, seq: int, keep: int) -> int:
-        if keep < self._lengths[seq]:
-            if llama_cpp.llama_memory_seq_rm(self._memory, seq, keep, -1):
-                self._lengths[seq] = keep
-            else:  # a recurrent state has no past
-                self.drop(seq)
-        return self._lengths[seq]
+    def rewind(self, seq: int, keep: int) -> bool:
+        if not llama_cpp.llama_memory_seq_rm(self._memory, seq, keep, -1):
+            return False
+        self._lengths[seq] = keep
+        return True
+
+    def snapshot(self, seq: int) -> object:
+        size = llama_cpp.llama_state_seq_get_size_ext(self._context, seq, _RECURRENT_PART)
+        state = (ctypes.c_uint8 * size)()
+        llama_cpp.llama_state_seq_get_data_ext(self._context, state, size, seq, _RECURRENT_PART)
+        return state
+
+    def restore(self, seq: int, keep: int, snapshot: Any) -> None:
+        read = llama_cpp.llama_state_seq_set_data_ext(
+            self._context, snapshot, len(snapshot), seq, _RECURRENT_PART
+        )
+        if not (read and self.rewind(seq, keep)):
+            raise self._library.failure("could not restore a saved state", "Send the message again.")
 
     def fork(self, source: int, target: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)

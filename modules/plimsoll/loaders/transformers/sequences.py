@@ -31,6 +31,9 @@ class TorchSequences:
         self._model = model
         self._caches: dict[int, Any] = {}
         self._lengths = [0] * report.options.n_seq
+        self.always_rewinds = all(
+            type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers
+        )
         # Some recurrent layers drop their state when they get several tokens on top of it.
         self._one_at_a_time = any(DynamicCache(config=model.config).is_linear)
 
@@ -40,14 +43,19 @@ class TorchSequences:
             torch.accelerator.synchronize()  # or a GPU's work would escape the timing of chunks
         return [TorchLogits(row) for step, row in rows if step.wants_logits]
 
-    def rewind(self, seq: int, keep: int) -> int:
-        if keep < self._lengths[seq]:
-            if keep and all(map(_can_crop, self._caches[seq].layers)):
-                self._caches[seq].crop(keep - self._lengths[seq])
-                self._lengths[seq] = keep
-            else:
-                self.drop(seq)
-        return self._lengths[seq]
+    def rewind(self, seq: int, keep: int) -> bool:
+        if not all(map(_can_crop, self._caches[seq].layers)):
+            return False
+        self._caches[seq].crop(keep - self._lengths[seq])
+        self._lengths[seq] = keep
+        return True
+
+    def snapshot(self, seq: int) -> object:
+        return copy.deepcopy(self._caches[seq])
+
+    def restore(self, seq: int, keep: int, snapshot: object) -> None:
+        self._caches[seq] = copy.deepcopy(snapshot)
+        self._lengths[seq] = keep
 
     def fork(self, source: int, target: int) -> None:
         if source in self._caches:
