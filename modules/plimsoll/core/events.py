@@ -26,10 +26,22 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class TokenLogprob:
+    """By the model's own distribution, before any bias, penalty or sampler."""
+
+    token: int
+    piece: bytes  # perhaps part of a character
+    logprob: float
+    alternatives: tuple["TokenLogprob", ...] = ()  # the likeliest at this place, best first
+
+
+@dataclass(frozen=True)
 class Text:
     """New text, always in whole characters."""
 
     text: str
+    # If asked for: those of the tokens since the last Text. The very last may come with an empty text.
+    logprobs: tuple[TokenLogprob, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,7 @@ class Done:
     token_ids: tuple[int, ...] = ()
     explanation: str = ""  # a sentence for the user when the reply is empty or was cut short
     notices: tuple[str, ...] = ()  # each option that had to be corrected or left out
+    logprobs: tuple[TokenLogprob, ...] = ()  # if asked for: one for each of token_ids
 
 
 @dataclass(frozen=True)

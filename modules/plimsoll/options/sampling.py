@@ -5,9 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from plimsoll.options.declare import About, Options
+from plimsoll.options.distribution import DistributionOptions, advanced
+from plimsoll.options.penalties import PenaltyOptions
 
 
-class SamplingOptions(Options):
+class _UsualOptions(Options):
     max_new_tokens: Annotated[
         int | None,
         Field(ge=1),
@@ -71,6 +73,53 @@ class SamplingOptions(Options):
         bool,
         About("Never end", "Forbid the model's end tokens, so that it writes to the limit.", advanced=True),
     ] = False
+
+
+# Options are listed from the last base to the first, and then this class's own.
+class SamplingOptions(DistributionOptions, PenaltyOptions, _UsualOptions):
+    min_length: Annotated[
+        int,
+        Field(ge=0),
+        advanced(
+            "Least reply length",
+            "Forbid the model's end tokens until the reply has this many tokens.",
+            (0, 2048, 1),
+            "min_new_tokens",
+            "min_tokens",
+        ),
+    ] = 0
+    num_beams: Annotated[
+        int,
+        Field(ge=1, le=256),
+        advanced(
+            "Beams",
+            "Follow this many replies at once and keep the likeliest, as suits translation; 1 is off.",
+            (1, 8, 1),
+            "beam_size",
+            "beams",
+        ),
+    ] = 1
+    length_penalty: Annotated[
+        float,
+        Field(ge=-10, le=10),
+        advanced(
+            "Length penalty",
+            "A beam's log-probability is divided by its length to this power. Higher favours longer replies.",
+            (-5, 5, 0.1),
+        ),
+    ] = 1.0
+    early_stopping: Annotated[
+        bool,
+        advanced("Early stopping", "End a beam search as soon as it has as many whole replies as beams."),
+    ] = False
+    logprobs: Annotated[
+        int | None,
+        Field(ge=0, le=100),
+        advanced(
+            "Log-probabilities",
+            "Report each token's log-probability, with this many alternatives. Automatic reports none.",
+        ),
+    ] = None
 
     @property
     def greedy(self) -> bool:
