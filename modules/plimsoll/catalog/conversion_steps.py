@@ -14,6 +14,7 @@ from plimsoll.catalog.quants import FILE_TYPES
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
 
+_LOG_LEVEL_ERROR = 4  # of ggml_log_level
 _NOT_INSTALLED = "{purpose} needs {library}, which is not installed. Run ./start.sh to install it."
 
 
@@ -37,6 +38,7 @@ def convert_ggml(converters: Path, source: Path, name: str, output: Path, work: 
         "--gqa",
         str(_query_group_size(script, source)),
     ]
+    _keep_ggml_shapes()
     _run_script(script, options, name)
 
 
@@ -46,12 +48,13 @@ def quantise(source: Path, name: str, output: Path, quant: str, work: Work) -> N
     except ModuleNotFoundError:
         raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Making {quant}", library="llama.cpp")) from None
 
-    last_line = ""
+    errors: list[str] = []
 
     def on_log(level: int, text: bytes, _: object) -> None:
-        nonlocal last_line
-        last_line = text.decode(errors="replace").strip() or last_line
-        if step := re.match(r"\[ *(\d+)/ *(\d+)\]", last_line):
+        line = text.decode(errors="replace").strip()
+        if level == _LOG_LEVEL_ERROR:
+            errors.append(line.rpartition("quantize: ")[2])
+        elif step := re.match(r"\[ *(\d+)/ *(\d+)\]", line):
             work.report(f"Quantising {name} to {quant}", int(step[1]) / int(step[2]))
 
     callback = llama_cpp.llama_log_callback(on_log)
@@ -60,7 +63,8 @@ def quantise(source: Path, name: str, output: Path, quant: str, work: Work) -> N
     parameters.ftype = FILE_TYPES[quant]
     parameters.allow_requantize = True
     if llama_cpp.llama_model_quantize(bytes(source), bytes(output), ctypes.byref(parameters)):
-        raise PlimsollError(f"llama.cpp could not quantise {name}: {last_line.rpartition('quantize: ')[2]}")
+        reason = errors[0] if errors else "it gave no reason"
+        raise PlimsollError(f"llama.cpp could not quantise {name}: {reason}. Look for a ready GGUF of it.")
 
 
 class _ProgressBarReader(io.StringIO):
@@ -115,6 +119,21 @@ def _query_group_size(script: Path, source: Path) -> int:
     except Exception as error:
         raise _failure(source.name, f"{error} (it reads whole GGML files of the Llama family)") from None
     return int(rows // columns)
+
+
+def _keep_ggml_shapes() -> None:
+    """Mends a clash between the GGML converter and its own gguf-py, which yields files that do not load.
+
+    The converter passes raw bytes with a shape in weights; the writer reads the shape of uint8 data as bytes.
+    """
+    import gguf  # the converter's own, on the path since the script was first read
+
+    add_tensor = gguf.GGUFWriter.add_tensor
+
+    def add_signed(writer: Any, name: str, tensor: Any, **options: Any) -> None:
+        add_tensor(writer, name, tensor.view("int8"), **options)
+
+    gguf.GGUFWriter.add_tensor = add_signed
 
 
 def _failure(name: str, reason: str) -> PlimsollError:

@@ -12,8 +12,8 @@ from plimsoll.catalog import hub_cache, ollama
 from plimsoll.catalog.entry import Entry
 from plimsoll.catalog.inspection import Unusable
 from plimsoll.catalog.model_folder import is_model_folder, read_json_object
-from plimsoll.catalog.paths import is_folder, subfolders, visible_children
-from plimsoll.catalog.shards import is_piece, whole_name
+from plimsoll.catalog.paths import is_folder, printable, subfolders, visible_children
+from plimsoll.catalog.shards import group_files, is_piece, shard_names
 from plimsoll.core.folders import Folders
 
 MOST_FOLDERS = 5000  # under one root, nearest first; it bounds the walk when a link leads to a whole disk
@@ -43,7 +43,7 @@ def discover(places: Sequence[Root]) -> list[Entry]:
     found: dict[str, Entry] = {}
     for root in places:
         for entry in _walk(root, visited):
-            names = (entry.name, f"{entry.name} ({entry.source})", f"{entry.name} ({entry.path})")
+            names = [printable(entry.name + note) for note in ("", f" ({entry.source})", f" ({entry.path})")]
             name = next((name for name in names if name not in found), names[-1])
             found[name] = replace(entry, name=name)
     return list(found.values())
@@ -64,12 +64,9 @@ def _walk(root: Root, visited: set[tuple[int, int]]) -> Iterator[Entry]:
             relative = folder.relative_to(root.path)
             if is_model_folder(names):
                 yield Entry(relative.as_posix() if relative.parts else folder.name, folder, root.source)
-            first_files: dict[str, str] = {}
-            for child in children:
-                if _may_be_model(child.name) and not is_folder(child):
-                    first_files.setdefault(whole_name(child.name), child.name)
-            for name, first in first_files.items():
-                yield Entry((relative / name).as_posix(), folder / first, root.source)
+            files = [child.name for child in children if _may_be_model(child.name) and not is_folder(child)]
+            for name, group in group_files(files).items():
+                yield Entry((relative / name).as_posix(), folder / shard_names(group[0])[0], root.source)
 
 
 def _folders_below(top: Path, visited: set[tuple[int, int]]) -> Iterator[tuple[Path, list[os.DirEntry[str]]]]:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from plimsoll.catalog.hub_id import HubId
 from plimsoll.catalog.model_folder import is_model_folder, weight_files
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
-from plimsoll.catalog.shards import whole_name
+from plimsoll.catalog.shards import group_files, whole_name
 from plimsoll.core.errors import PlimsollError
 
 _COMPANION = re.compile(r"mmproj|imatrix\.gguf$|^imatrix|^mtp-|^ggml-vocab-", re.IGNORECASE)
@@ -22,10 +22,8 @@ class NotOffered(PlimsollError):
 
 def gguf_sets(files: Collection[str]) -> dict[str, list[str]]:
     """Each model's files, under its quant, or under its file name where the quant does not tell it apart."""
-    sets: dict[str, list[str]] = {}
-    for file in sorted(files):
-        if file.lower().endswith(".gguf") and not _COMPANION.search(PurePosixPath(file).name):
-            sets.setdefault(whole_name(file), []).append(file)
+    ggufs = [file for file in files if file.lower().endswith(".gguf")]
+    sets = group_files([file for file in ggufs if not _COMPANION.search(PurePosixPath(file).name)])
     quants = {name: quant_in_name(name) for name in sets}
     uses = Counter(quants.values())
     return {quant if quant and uses[quant] == 1 else name: sets[name] for name, quant in quants.items()}
@@ -38,11 +36,8 @@ def choose_set(sets: Mapping[str, Sequence[str]], choice: str | None) -> str | N
     wanted = whole_name(choice).lower()
     names = {key: whole_name(files[0]).lower() for key, files in sets.items()}
     exact = [key for key, name in names.items() if wanted in (key.lower(), name, PurePosixPath(name).name)]
-    by_quant = [
-        key
-        for key, name in names.items()
-        if wanted.upper() in (q := quant_in_name(name) or "", q.removeprefix("UD-"))
-    ]
+    spellings = (wanted.upper(), f"UD-{wanted.upper()}")
+    by_quant = [key for key, name in names.items() if quant_in_name(name) in spellings]
     return min(exact or by_quant, key=len, default=None)
 
 

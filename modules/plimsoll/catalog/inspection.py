@@ -24,7 +24,7 @@ class Incomplete(Unusable):
 
 
 def not_a_language_model(facts: ModelFacts, what: str) -> Inspection:
-    problem = f"{facts.path.name} is {what}, not a model that writes text. Choose a language model."
+    problem = f"This is {what}, not a model that writes text. Choose a language model."
     return Inspection(replace(facts, problem=problem), language_model=False)
 
 
@@ -44,6 +44,11 @@ def read_opening(path: Path, count: int = 64) -> bytes:
 
 
 def require_present(files: Sequence[Path]) -> None:
+    for file in files:
+        if file.is_symlink() and not file.exists():
+            raise Incomplete(
+                f"{file.name} is a link to {file.readlink()}, which is not there. Is its disk connected?"
+            )
     if missing := [file.name for file in files if not file.exists()]:
         names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
         raise Incomplete(f"Missing from {files[0].parent}: {names}. Download the model again to complete it.")
@@ -71,4 +76,6 @@ def faulty(facts: ModelFacts, error: Unusable | OSError) -> Inspection:
 
 
 def positive(value: object) -> int | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return value if type(value) is int and value > 0 else None

@@ -14,7 +14,7 @@ from plimsoll.catalog.hub_id import HubId, parse_hub_id
 from plimsoll.catalog.inspection import Inspection
 from plimsoll.catalog.inspector import Inspector
 from plimsoll.catalog.model_folder import is_model_folder
-from plimsoll.catalog.paths import is_folder, path_from, visible_children
+from plimsoll.catalog.paths import is_folder, path_from, printable, visible_children
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 
@@ -38,8 +38,12 @@ class LocalModels:
         if name in entries:
             return self._inspect(entries[name]).facts
         name = name.strip()
-        for path in (path_from(name), *(root.path / name for root in roots)):
-            if os.path.lexists(path):
+        if os.path.lexists(path_from(name)):
+            return self.at(path_from(name))
+        for path in (root.path / name for root in roots):
+            # An empty owner/repo folder, as LM Studio leaves behind, must not hide the hub's model.
+            holds_model = any(entry.path.is_relative_to(path) for entry in entries.values())
+            if holds_model or (os.path.lexists(path) and not is_folder(path)):
                 return self.at(path)
         if (hub_id := parse_hub_id(name)) and (entry := _cached(hub_id, list(entries.values()))):
             return self._inspect(entry).facts
@@ -96,7 +100,10 @@ class LocalModels:
         if entry.problem:
             return Inspection(ModelFacts(entry.name, entry.path, "gguf", entry.source, problem=entry.problem))
         found = self._inspector.inspect(entry.path)
-        return replace(found, facts=replace(found.facts, name=entry.name, source=entry.source))
+        problem = found.facts.problem and printable(found.facts.problem)
+        return replace(
+            found, facts=replace(found.facts, name=entry.name, source=entry.source, problem=problem)
+        )
 
 
 def _cached(hub_id: HubId, entries: list[Entry]) -> Entry | None:

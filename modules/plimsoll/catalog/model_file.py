@@ -41,7 +41,7 @@ def inspect_file(path: Path) -> Inspection:
         if opening.startswith(_GGML_MAGICS):
             return _inspect_ggml(facts, opening)
         if path.suffix.lower() == ".bin" and not opening.startswith(b"GGUF"):
-            return not_a_language_model(facts, "of an unknown kind")
+            return not_a_language_model(facts, "a file of an unknown kind")
         headers = [_read_shard(shard) for shard in shards]
         facts = _with_metadata(facts, headers[0])
         if what := _other_kind(headers):

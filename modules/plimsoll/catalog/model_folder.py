@@ -128,7 +128,7 @@ def _other_kind(config: Mapping[str, Any], names: Collection[str]) -> str | None
         return None if any(_WRITES_TEXT.search(str(name)) for name in classes) else f"a {classes[0]}"
     if _is_mamba_ssm(config) or (model_type and "vocab_size" in config and "bert" not in model_type):
         return None
-    return "of an unknown kind"
+    return "a folder of an unknown kind"
 
 
 def _quantisation(config: Mapping[str, Any]) -> str | None:

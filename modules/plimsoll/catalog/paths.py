@@ -2,13 +2,21 @@
 
 # ruff: noqa: PTH100, PTH111, PTH112
 
+import contextlib
 import os
 from pathlib import Path
 
 
 def path_from(text: str) -> Path:
     """Absolute, but with its links kept: in the Hugging Face cache only the link has the file's name."""
-    return Path(os.path.abspath(os.path.expanduser(text)))
+    with contextlib.suppress(ValueError):  # ~ before what cannot be a user's name
+        text = os.path.expanduser(text)
+    return Path(os.path.abspath(text))
+
+
+def printable(text: str) -> str:
+    """A file name on Linux need not be UTF-8, and one that is not could not be sent to a browser."""
+    return text.encode(errors="replace").decode()
 
 
 def is_folder(path: Path | os.DirEntry[str]) -> bool:

@@ -49,12 +49,13 @@ def quant_in_name(name: str) -> str | None:
 
 
 def nearest_to_default(quants: Collection[str]) -> str:
-    """Where two are as near, the more exact one."""
+    """`quants` may also be file names that hold one."""
 
     def distance(quant: str) -> tuple[float, bool, str]:
         excess = _bits(quant) - MAKEABLE_BITS[DEFAULT_QUANT]
         # Quality falls fast below four bits, so a larger file is the better stand-in.
-        return (max(excess, -3 * excess), quant != DEFAULT_QUANT, quant)
+        older_kind = 0 if "_K" in quant.upper() else 0.5
+        return (max(excess, -3 * excess) + older_kind, quant != DEFAULT_QUANT, quant)
 
     return min(quants, key=distance)
 
