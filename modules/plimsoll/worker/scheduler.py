@@ -37,7 +37,8 @@ class Scheduler:
         assert options.n_ctx
         self._model = model
         self._emit = emit
-        self._n_ctx, self._n_seq, self._n_batch = options.n_ctx, options.n_seq, options.n_batch
+        self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
+        self._most_lanes = min(options.n_seq, options.n_batch)
         self._cache = PrefixCache(model, options.n_seq)
         self._pace = Pace(options.n_batch)
         self._waiting: deque[Generation] = deque()
@@ -101,7 +102,7 @@ class Scheduler:
             first = self._waiting[0]
             lanes = first.decoder.width + sum(generation.decoder.width for generation in self._running)
             if self._running and (
-                lanes > self._n_seq or self._held() + first.footprint + _HEADROOM > self._n_ctx
+                lanes > self._most_lanes or self._held() + first.footprint + _HEADROOM > self._n_ctx
             ):
                 return
             self._running.append(self._waiting.popleft())

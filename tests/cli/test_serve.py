@@ -1,0 +1,92 @@
+import signal
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+
+from plimsoll.cli import serve as serve_command
+from tests.support.server import plimsoll, serve
+from tests.support.waiting import wait_for
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_the_app_stops_everything_and_prints_nothing(tmp_path, smollm_gguf, stop):
+    with serve("--model", smollm_gguf, "--n_ctx", 256, data_dir=tmp_path) as server:
+        children = psutil.Process(server.process.pid).children(recursive=True)
+        before = server.log()
+        server.process.send_signal(stop)
+        assert server.process.wait(60) == (-stop if stop == signal.SIGKILL else 0)
+        assert len(children) >= 2 and wait_for(lambda: all(map(gone, children)))
+        assert server.log() == before
+
+
+def test_start_up_is_quiet_stays_on_loopback_and_keeps_model_libraries_out_of_the_app(
+    tmp_path, smollm_folder
+):
+    with serve("--model", smollm_folder, "--loader", "transformers", data_dir=tmp_path) as server:
+        starts = sorted(line.split()[0] for line in server.log().splitlines())
+        assert starts == ["Loaded", "Plimsoll"], server.log()
+        assert {link.laddr.ip for link in psutil.Process(server.process.pid).net_connections()} == {
+            "127.0.0.1"
+        }
+        if psutil.LINUX:
+            libraries = Path(f"/proc/{server.process.pid}/maps").read_text()
+            assert not [
+                name for name in ("libtorch", "libllama", "libmlx", "/tokenizers/") if name in libraries
+            ]
+            assert "libtorch" in Path(f"/proc/{server.worker_pid()}/maps").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--model", "no-such-model", "--listen-port", 0], "no-such-model"),
+        (["--n-ctx", "many"], "n_ctx cannot be 'many'"),
+        (["--n-cxt", 5], "Did you mean --n-ctx?"),
+        (["--listen-port", 99999], "between 0 and 65535"),
+        (["docter"], "Did you mean doctor?"),
+    ],
+)
+def test_a_mistake_is_a_plain_line_and_a_failure(tmp_path, arguments, words):
+    result = plimsoll(*arguments, data_dir=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert words in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_a_named_port_that_is_taken_stops_it_and_a_default_one_does_not(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = plimsoll("--listen-port", port, data_dir=tmp_path)
+        assert result.returncode == 1 and f"Port {port} is taken" in result.stderr
+        monkeypatch.setattr(serve_command, "_DEFAULT_PORT", port)
+        with serve_command._bind(None) as listener:
+            assert listener.getsockname()[1] > port
+
+
+@pytest.mark.parametrize(
+    ("platform", "environment", "expected"),
+    [
+        ("darwin", {}, True),
+        ("darwin", {"SSH_CONNECTION": "…"}, False),
+        ("linux", {"WAYLAND_DISPLAY": "wayland-0"}, True),
+        ("linux", {}, False),
+    ],
+)
+def test_a_browser_opens_only_on_a_desktop(platform, environment, expected):
+    assert serve_command.on_a_desktop(platform, environment) == expected
+
+
+def test_the_browser_is_sent_to_the_page(tmp_path):
+    browser = tmp_path / "browser"
+    browser.write_text('#!/bin/sh\necho "opened $1" >&2\n')
+    browser.chmod(0o755)
+    with serve("--auto-launch", data_dir=tmp_path, env={"BROWSER": str(browser)}) as server:
+        assert wait_for(lambda: f"opened {server.url}" in server.log())

@@ -1,0 +1,151 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plimsoll.core.events import Done, Failed, Progress
+from plimsoll.worker.pace import Pace
+from tests.support.in_process import Runner
+from tests.worker.toy_model import CONTROL, END, POISON, ToyModel
+
+# Few different tokens, so that prompts often share a start.
+requests = st.fixed_dictionaries(
+    {
+        "prompt": st.lists(st.integers(2, 3), min_size=1, max_size=45),
+        "max_new_tokens": st.none() | st.integers(1, 30),
+        "temperature": st.sampled_from([0, 1]),
+        "ban_eos_token": st.booleans(),
+        "seed": st.integers(0, 3),
+    }
+)
+actions = st.lists(requests | st.integers(1, 12) | st.tuples(st.integers(0, 20)), max_size=25)
+
+
+@settings(max_examples=150)
+@given(actions, st.booleans(), st.integers(1, 4), st.sampled_from([1, 4, 16, 512]))
+def test_whatever_else_runs_each_request_gives_what_it_would_alone(actions, always_rewinds, n_seq, n_batch):
+    model = ToyModel(always_rewinds, n_seq=n_seq, n_batch=n_batch)
+    runner, started = Runner(model), []
+    for action in actions:
+        if isinstance(action, dict):
+            started.append((action, runner.add(**action)))
+        elif isinstance(action, int):
+            runner.step(action)
+        elif started:
+            runner.cancel(started[action[0] % len(started)][1])
+    runner.finish()
+    assert not model.broken_promises
+    for request, reply in started:
+        alone = Runner(ToyModel()).run(**request)
+        assert sum(isinstance(event, Done | Failed) for event in reply.events) == 1
+        if reply.done.reason == "cancelled":
+            assert alone.text.startswith(reply.text)
+        else:
+            assert (reply.tokens, reply.text, reply.done.reason) == (
+                alone.tokens,
+                alone.text,
+                alone.done.reason,
+            )
+
+
+def test_requests_write_in_the_same_step():
+    runner = Runner(ToyModel())
+    for first in (2, 3, 4):
+        runner.add([first] * 3, max_new_tokens=5, ban_eos_token=True)
+    runner.finish()
+    assert [step.wants_logits for step in runner.model.calls[-1]] == [True] * 3
+
+
+def test_a_long_prompt_does_not_hold_up_a_reply_and_stops_between_chunks():
+    runner = Runner(ToyModel(n_ctx=4096, n_batch=32))
+    long = runner.add([2] * 3000)
+    short = runner.add([3] * 5, max_new_tokens=5, ban_eos_token=True)
+    runner.step(8)
+    assert short.done.reason == "length"
+    runner.cancel(long)
+    read = [event.done for event in long.events if isinstance(event, Progress)]
+    assert read == sorted(read) and 0 < read[-1] == long.done.usage.prompt_tokens < 300
+    assert runner.scheduler.idle
+
+
+def test_another_request_trims_an_idle_conversation_only_as_far_as_it_must():
+    runner = Runner(ToyModel(n_ctx=1000))
+    runner.run([2] * 800, max_new_tokens=1)
+    runner.run([3] * 300, max_new_tokens=1)
+    assert 600 < runner.run([2] * 800, max_new_tokens=1).done.usage.cached_tokens <= 700
+
+
+def test_one_request_may_use_the_whole_context_and_is_told_when_it_is_full():
+    done = Runner(ToyModel()).run([2] * 40, ban_eos_token=True).done
+    assert (done.reason, done.usage.reply_tokens) == ("context_full", 24)
+    assert "64 tokens is full" in done.explanation
+
+
+def test_a_table_of_positions_limits_prompt_and_reply():
+    runner = Runner(ToyModel(max_positions=20))
+    done = runner.run([2] * 15, ban_eos_token=True).done
+    assert (done.reason, done.usage.reply_tokens) == ("context_full", 5)
+    assert "20" in runner.run([2] * 20).failure
+
+
+@pytest.mark.parametrize(
+    ("script", "sampling", "reason", "words"),
+    [
+        ([END], {}, "end", "ended the text at once"),
+        ([CONTROL, END], {}, "end", "only white space or control tokens"),
+        ([2, 3], {"stop": ["ab"]}, "stop_string", "stop string 'ab'"),
+    ],
+)
+def test_an_empty_reply_says_why(script, sampling, reason, words):
+    reply = Runner(ToyModel(script=script)).run([2], **sampling)
+    assert (reply.text, reply.done.reason) == ("", reason)
+    assert words in reply.done.explanation
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"), [([2] * 64, "64 tokens"), ([2, 99], "token 99"), ([-1], "token -1")]
+)
+def test_a_prompt_that_cannot_run_fails_with_the_cause(prompt, words):
+    assert words in Runner(ToyModel()).run(prompt).failure
+
+
+def test_an_empty_prompt_starts_from_a_special_token():
+    assert Runner(ToyModel(script=[2, END])).run([]).text == "a"
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_nan_ends_that_request_alone(temperature):
+    runner = Runner(ToyModel())
+    poisoned = runner.add([2, POISON], temperature=temperature)
+    healthy = runner.add([3], max_new_tokens=5)
+    runner.finish()
+    assert "dtype" in poisoned.failure
+    assert healthy.tokens == Runner(ToyModel()).run([3], max_new_tokens=5).tokens
+
+
+def test_an_error_in_the_model_keeps_the_text_so_far_and_leaves_no_stale_cache(monkeypatch):
+    runner = Runner(ToyModel())
+    alone = Runner(ToyModel()).run([2, 3], max_new_tokens=9, ban_eos_token=True)
+    reply = runner.add([2, 3], max_new_tokens=9, ban_eos_token=True)
+    runner.step(4)
+    real_forward = runner.model.forward
+
+    def fail_halfway(steps):
+        real_forward(steps)
+        raise MemoryError("out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner.model, "forward", fail_halfway)
+        runner.step()
+    assert reply.failure == "MemoryError: out of memory"
+    assert reply.text and alone.text.startswith(reply.text)
+    assert runner.run([2, 3], max_new_tokens=9, ban_eos_token=True).tokens == alone.tokens
+
+
+@pytest.mark.parametrize("tokens_per_second", [5, 30, 200, 5000])
+def test_chunks_settle_at_about_half_a_second_also_as_the_model_slows(tokens_per_second):
+    pace = Pace(512)
+    for speed in (tokens_per_second * 4, tokens_per_second):
+        for _ in range(5):
+            pace.record(pace.chunk, pace.chunk / speed)
+        assert pace.chunk / speed <= 0.6
+        assert pace.chunk == 512 or pace.chunk / speed > 0.25
