@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from plimsoll.core.errors import ContextOverflow, PlimsollError
-from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Text, Usage
+from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Usage
 from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
-from plimsoll.worker.decoding import Decoder, make_decoder
+from plimsoll.worker.beams import Beams
+from plimsoll.worker.decoding import Decoder, SingleLane
 from plimsoll.worker.prefix_cache import Slot
 from plimsoll.worker.protocol import Generate
+from plimsoll.worker.reply import Reply
+from plimsoll.worker.sampling.sampler import Sampler, left_out
 
 
 class Generation:
@@ -28,12 +31,19 @@ class Generation:
             raise ContextOverflow(self._opening_length, self._n_ctx)
         positions_used = len(report.decoder_start or request.prompt)
         self._positions_left = report.max_positions - positions_used if report.max_positions else None
-        self.decoder: Decoder = make_decoder(request, opening, model)
+        options = request.sampling
+        self._reply = Reply(model.tokenizer, options.stop)
+        self._notices = left_out(options, model.vocabulary_size)
+        sampler = Sampler.start(options, request.seed, opening, model)
+        most_lanes = min(report.options.n_seq, report.options.n_batch)
+        kind = Beams if min(options.num_beams, most_lanes) > 1 else SingleLane
+        self.decoder: Decoder = kind(options, opening, model.tokenizer, sampler, self._reply)
+        self.decoder.narrow(most_lanes)
+        self._load_options = report.options
         self.id = request.id
         self.slots: list[Slot] = []  # one for each lane, while it runs
         self.ended = False
         self._rounds = 0
-        self._has_text = False
         self._cached_tokens = 0
         self._read_tokens = 0
         self._started: float | None = None
@@ -56,37 +66,59 @@ class Generation:
     def advance(self, logits: Sequence[Logits]) -> Sequence[int]:
         """One round. Returns each new lane's parent."""
         self._rounds += 1
+        lanes_that_fit = (self._n_ctx - self._opening_length) // (self._rounds + 1)
         limit: FinishReason | None = None
         if self._rounds == self._request.sampling.max_new_tokens:
             limit = "length"
-        elif self._rounds == self._positions_left or self.footprint + self.decoder.width > self._n_ctx:
+        elif self._rounds == self._positions_left or not lanes_that_fit:
             limit = "context_full"
+        else:
+            self.decoder.narrow(lanes_that_fit)  # fewer beams are better than a reply cut short
         advance = self.decoder.advance(logits, limit)
         self._first_token = self._first_token or time.perf_counter()
-        self._say(advance.text)
+        self._send_news()
         if advance.finish:
             self.finish(advance.finish)
         return advance.parents
 
     def finish(self, reason: FinishReason) -> None:
-        self._say(self.decoder.finish())
-        self.ended = True
-        reply = tuple(self.decoder.reply)
+        self._end()
         self._emit(
             Done(
-                reason, self._usage(), self._request.seed, reply, self._explain(reason), self.decoder.notices
+                reason,
+                self._usage(),
+                self._request.seed,
+                tuple(self._reply.tokens),
+                self._explain(reason),
+                self._notices + self._beam_notice(),
+                tuple(self._reply.logprobs),
             )
         )
 
     def fail(self, message: str) -> None:
-        self._say(self.decoder.finish())
-        self.ended = True
+        self._end()
         self._emit(Failed(message))
 
-    def _say(self, text: str) -> None:
-        if text:
-            self._has_text = self._has_text or not text.isspace()
-            self._emit(Text(text))
+    def _end(self) -> None:
+        self.decoder.settle()
+        self._send_news(last=True)
+        self.ended = True
+
+    def _send_news(self, last: bool = False) -> None:
+        if news := self._reply.news(last):
+            self._emit(news)
+
+    def _beam_notice(self) -> tuple[str, ...]:
+        asked, kept, loaded = self._request.sampling.num_beams, self.decoder.width, self._load_options
+        if kept == asked:
+            return ()
+        if kept < min(loaded.n_seq, loaded.n_batch):
+            cause, remedy = f"beams share the context of {self._n_ctx:,} tokens", "a larger --n-ctx"
+        elif kept == loaded.n_seq:
+            cause, remedy = "each needs one of the model's sequences", f"--n-seq {asked}"
+        else:
+            cause, remedy = "each needs a place in the model's batch", f"--n-batch {asked}"
+        return (f"num_beams was cut from {asked} to {kept}, as {cause}. Load the model with {remedy}.",)
 
     def _usage(self) -> Usage:
         now = time.perf_counter()
@@ -95,7 +127,7 @@ class Generation:
             # Stopped while reading, it counts what it read, so that the speed is true.
             prompt_tokens=len(self._request.prompt) if self._rounds else self._read_tokens,
             cached_tokens=self._cached_tokens,
-            reply_tokens=len(self.decoder.reply),
+            reply_tokens=len(self._reply.tokens),
             prompt_seconds=first_token - (self._started or first_token),
             reply_seconds=now - first_token,
             reply_steps=max(0, self._rounds - 1),
@@ -110,13 +142,13 @@ class Generation:
             return (
                 f"The context of {self._n_ctx:,} tokens is full. Load the model with a larger one to go on."
             )
-        if self._has_text:
+        if self._reply.has_text:
             return ""
         if reason == "cancelled":
             return "Stopped before the model wrote anything."
         if reason == "stop_string":
-            return f"The reply is empty because it began with the stop string {self.decoder.stop_string!r}."
-        if self.decoder.reply:
+            return f"The reply is empty because it began with the stop string {self._reply.stop_string!r}."
+        if self._reply.tokens:
             return "The model wrote only white space or control tokens. Try again, or reword the prompt."
         return (
             "The model ended the text at once: to it, the prompt looks complete. "
@@ -138,7 +170,7 @@ def _checked(request: Generate, model: Model) -> Generate:
         )
     if stray := [token for token in request.prompt if not 0 <= token < model.vocabulary_size]:
         raise PlimsollError(
-            f"The prompt has the token {stray[0]}, but the model knows only {model.vocabulary_size:,} tokens. "
+            f"The prompt has the token {stray[0]}, but the model knows only {model.vocabulary_size:,}. "
             "Check that the tokenizer belongs to this model."
         )
     return request

@@ -1,0 +1,39 @@
+"""The part of a reply that is settled."""
+
+from collections.abc import Iterable
+
+from plimsoll.core.events import Text, TokenLogprob
+from plimsoll.loaders.heavy import Tokenizer
+from plimsoll.worker.text_stream import TextStream
+
+
+class Reply:
+    def __init__(self, tokenizer: Tokenizer, stop_strings: Iterable[str]) -> None:
+        self.tokens: list[int] = []  # without the end token
+        self.logprobs: list[TokenLogprob] = []
+        self.has_text = False  # other than white space
+        self._tokenizer = tokenizer
+        self._stream = TextStream(stop_strings)
+        self._unsent_text = ""
+        self._sent_logprobs = 0
+
+    @property
+    def stop_string(self) -> str | None:
+        return self._stream.stopped_by
+
+    def add(self, token: int, logprob: TokenLogprob | None) -> None:
+        if self.stop_string:
+            return
+        self.tokens.append(token)
+        if logprob:
+            self.logprobs.append(logprob)
+        self._unsent_text += self._stream.push(self._tokenizer.piece(token))
+
+    def news(self, last: bool = False) -> Text | None:
+        """What has not been sent. Log-probabilities wait for some text to go with, until the `last` time."""
+        text, self._unsent_text = self._unsent_text + (self._stream.finish() if last else ""), ""
+        if not text and not (last and self._sent_logprobs < len(self.logprobs)):
+            return None
+        self.has_text = self.has_text or bool(text.strip())
+        logprobs, self._sent_logprobs = self.logprobs[self._sent_logprobs :], len(self.logprobs)
+        return Text(text, tuple(logprobs))

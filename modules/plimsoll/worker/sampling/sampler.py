@@ -1,0 +1,123 @@
+"""Choosing the next token."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plimsoll.loaders.heavy import Logits, Model, Scores
+from plimsoll.options.sampling import SamplingOptions
+from plimsoll.worker.sampling import penalties
+from plimsoll.worker.sampling.candidates import Candidates, Indexes, NothingLeft, require_sound
+from plimsoll.worker.sampling.chain import PENALTIES, Link, build_chain
+from plimsoll.worker.sampling.randomness import uniform
+from plimsoll.worker.sampling.stage import Remembering
+
+
+class _FixedRules:
+    """Logit bias and bans, which come before every sampler."""
+
+    def __init__(self, options: SamplingOptions, model: Model) -> None:
+        def known(tokens: Iterable[int]) -> Indexes:
+            return np.array(sorted({t for t in tokens if 0 <= t < model.vocabulary_size}), dtype=np.intp)
+
+        tokenizer = model.tokenizer
+        banned = [*tokenizer.suppressed_ids, *options.banned_tokens]
+        self._banned_at_first = known([*banned, *tokenizer.end_ids])
+        self._banned_later = self._banned_at_first if options.ban_eos_token else known(banned)
+        self._min_length = options.min_length
+        self.biased = known(options.logit_bias)
+        self._biases = np.array([options.logit_bias[token] for token in self.biased], dtype=np.float32)
+
+    def banned(self, position: int) -> Indexes:
+        return self._banned_at_first if position < self._min_length else self._banned_later
+
+    def apply(self, scores: Scores, position: int) -> Candidates:
+        candidates = Candidates(scores)
+        if len(self.biased):
+            penalties.add(candidates, self.biased, self._biases)
+        return penalties.forbid(candidates, self.banned(position))
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """For one place in one reply; `after` gives the next. What it draws depends on the seed and the place."""
+
+    greedy: bool
+    seed: int
+    rules: _FixedRules
+    chain: Sequence[Link]
+    position: int = 0
+
+    @classmethod
+    def start(cls, options: SamplingOptions, seed: int, opening: Sequence[int], model: Model) -> "Sampler":
+        return cls(
+            options.greedy, seed, _FixedRules(options, model), build_chain(options, seed, opening, model)
+        )
+
+    def after(self, token: int) -> "Sampler":
+        """`token` is one of the candidates that this sampler last had."""
+        chain = [
+            (name, stage.after(token) if isinstance(stage, Remembering) else stage)
+            for name, stage in self.chain
+        ]
+        return Sampler(self.greedy, self.seed, self.rules, chain, self.position + 1)
+
+    def choose(self, logits: Logits) -> int:
+        if self.greedy and not self.chain and not len(self.rules.biased):
+            token, logit = logits.best()
+            require_sound(logit)
+            if token not in self.rules.banned(self.position):
+                return token
+
+        def read() -> Scores:
+            scores = logits.all()
+            require_sound(float(scores.max()))
+            return scores
+
+        candidates = self.candidates(read)
+        if self.greedy:
+            return candidates.token_at(int(candidates.scores.argmax()))
+        return candidates.draw(uniform(self.seed, self.position, "token"))
+
+    def candidates(self, read: Callable[[], Scores]) -> Candidates:
+        """What the whole chain leaves, of which one at least is possible. `read` gives a fresh copy."""
+        try:
+            return self._run(self.chain, read())
+        except NothingLeft:
+            # The cut-offs may have left only tokens that would repeat an n-gram. The ban outranks them.
+            return self._run(sorted(self.chain, key=lambda link: link[0] != "no_repeat_ngram"), read())
+
+    def penalised(self, scores: Scores) -> Scores:
+        """With bias, bans and penalties, but no temperature and no cut-off. In place."""
+        candidates = self.rules.apply(scores, self.position)
+        for name, stage in self.chain:
+            if name in PENALTIES:
+                with np.errstate(over="ignore"):
+                    stage(candidates)
+        return scores
+
+    def _run(self, chain: Sequence[Link], scores: Scores) -> Candidates:
+        candidates = self.rules.apply(scores, self.position)
+        # Both lead to minus infinity, which rightly stands for a token that cannot be drawn.
+        with np.errstate(over="ignore", divide="ignore"):
+            for _, stage in chain:
+                candidates = stage(candidates)
+        candidates.top_score()
+        return candidates
+
+
+def left_out(options: SamplingOptions, vocabulary_size: int) -> tuple[str, ...]:
+    """A notice for each option that has no effect."""
+    notices = []
+    if options.penalty_alpha:
+        notices.append("Plimsoll has no contrastive search, so penalty_alpha was left out.")
+    if options.guidance_scale != 1:
+        notices.append("Plimsoll has no classifier-free guidance, so guidance_scale was left out.")
+    for name, tokens in (("logit_bias", options.logit_bias), ("custom_token_bans", options.banned_tokens)):
+        if stray := [token for token in tokens if token >= vocabulary_size]:
+            notices.append(
+                f"{name} names the token {stray[0]}, but this model has only {vocabulary_size:,} tokens. "
+                "Ids beyond those were left out."
+            )
+    return tuple(notices)
