@@ -32,6 +32,7 @@ class Packages:
         # The user's own pip settings (a mirror, a proxy) apply, but for those that cannot work here.
         settings = {
             "PATH": f"{self._checkout.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+            "PYTHONPATH": "",
             "PIP_USER": "0",
             "PIP_NO_INPUT": "1",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
