@@ -35,6 +35,9 @@ class Loader(Protocol):
 
 
 DEFAULT_CONTEXT = 4096
+# An encoder-decoder model works through many short rows at once: here, 16 with 5 beams each.
+_ENCODER_DECODER_CONTEXT = 8192
+_ENCODER_DECODER_SEQUENCES = 80
 
 
 def settle_common(
@@ -44,7 +47,10 @@ def settle_common(
     notices = []
     trained = facts.trained_context
     n_ctx = options.n_ctx or max(16, min(DEFAULT_CONTEXT, trained or DEFAULT_CONTEXT))
-    if trained and n_ctx > trained:
+    if facts.encoder_decoder:  # its trained length limits one row, and the context is a pool for all
+        n_ctx = options.n_ctx or _ENCODER_DECODER_CONTEXT
+        options = options.updated({"n_seq": _ENCODER_DECODER_SEQUENCES} | options.given())
+    elif trained and n_ctx > trained:
         notices.append(
             f"The context of {n_ctx:,} tokens is longer than the {trained:,} that this model was trained on. "
             "Text beyond that length may turn to nonsense."

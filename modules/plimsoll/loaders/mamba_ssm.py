@@ -61,7 +61,7 @@ def translate_config(config: Mapping[str, Any]) -> dict[str, Any] | None:
         "state_size": _count(mixer, "d_state", 128),
         "head_dim": head_width,
         "num_heads": width * expand // head_width,
-        "n_groups": 1,
+        "n_groups": _count(mixer, "ngroups", 1),
         "chunk_size": _count(mixer, "chunk_size", 256),
         "time_step_limit": [float(limit) for limit in mixer.get("dt_limit", (0.0, math.inf))],
     }
@@ -77,8 +77,6 @@ def _foreign_feature(config: Mapping[str, Any], mixer: Mapping[str, Any], inner_
         "attention layers (attn_layer_idx)": config.get("attn_layer_idx"),
         "feed-forward layers (d_intermediate)": config.get("d_intermediate"),
         "LayerNorm (rms_norm is off)": not config.get("rms_norm", True),
-        # The original then normalises each group apart; transformers and mlx-lm do not.
-        "several groups (ngroups)": mixer.get("ngroups", 1) != 1,
         "a partly gated mixer (d_ssm)": mixer.get("d_ssm") not in (None, inner_width),
         "D_has_hdim": mixer.get("D_has_hdim"),
         "norm_before_gate": mixer.get("norm_before_gate"),

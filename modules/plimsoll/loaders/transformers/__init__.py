@@ -1,22 +1,32 @@
 """Hugging Face folders, through transformers and PyTorch."""
 
+import os
 from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 
+USERS_OFFLINE_SETTING = "PLIMSOLL_USERS_HF_HUB_OFFLINE"
+
+
+def offline_environment() -> dict[str, str]:
+    """Keeps a loader's libraries off the network: the catalog has fetched the model. The user's own setting
+    is passed on for the one thing that may be left to fetch, the tokenizer of an original Mamba."""
+    return {"HF_HUB_OFFLINE": "1", USERS_OFFLINE_SETTING: os.environ.get("HF_HUB_OFFLINE", "0")}
+
 
 class TransformersLoader:
     name = "transformers"
     package = __name__
-    option_names: tuple[str, ...] = ("n_ctx", "n_batch", "dtype", "threads", "n_seq")
+    option_names: tuple[str, ...] = (
+        *("n_ctx", "n_batch", "n_gpu_layers", "threads", "dtype"),
+        *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq"),
+    )
+    checked_options: tuple[str, ...] = ("load_in_4bit", "load_in_8bit")
 
     def __init__(self) -> None:
         self.libraries: Mapping[str, str] = {name: name for name in ("transformers", "torch", "accelerate")}
-        self.environment: Mapping[str, str] = {
-            "HF_HUB_OFFLINE": "1",  # the catalog has fetched all that there is to fetch
-            "PYTORCH_ENABLE_MPS_FALLBACK": "1",
-        }
+        self.environment: Mapping[str, str] = offline_environment() | {"PYTORCH_ENABLE_MPS_FALLBACK": "1"}
 
     def refusal(self, facts: ModelFacts) -> str | None:
         if facts.format in ("safetensors", "pytorch"):

@@ -11,51 +11,107 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
-from plimsoll.loaders.transformers.precision import automatic_dtype
-from plimsoll.loaders.transformers.probe import reachable_devices
+from plimsoll.loaders.transformers.caches import Network
+from plimsoll.loaders.transformers.checkpoint import Checkpoint, decoder_start, fix_long_rope, read_checkpoint
+from plimsoll.loaders.transformers.failures import explain, require_all_weights
+from plimsoll.loaders.transformers.methods import choose_caches
+from plimsoll.loaders.transformers.placement import describe, placement_arguments
+from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, computes_in_fp8, settle
+from plimsoll.loaders.transformers.probe import read_runtime
+from plimsoll.loaders.transformers.rereading import Rereading
 from plimsoll.loaders.transformers.sequences import TorchSequences
 from plimsoll.loaders.transformers.tokenizer import open_tokenizer
 from plimsoll.options.load import LoadOptions
 
+_REREADS = "This kind of model must read its whole text again for each token, so long texts are slow."
+
 
 def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> TorchSequences:
-    if facts.encoder_decoder:
-        raise PlimsollError(
-            f"{facts.name} is an encoder-decoder model, which cannot be run. Choose a chat model."
-        )
-    torch.set_num_threads(options.threads)
-    device = {(): "cpu", ("cuda",): "cuda", ("metal",): "mps"}[reachable_devices()]
-    notices = []
-    if device == "cpu" and hardware.gpus:
-        notices.append(
-            f"This build of PyTorch cannot use the {hardware.gpus[0].name}, so the model runs on the CPU."
-        )
-    options = options.updated(
-        {"dtype": options.dtype or automatic_dtype(device, hardware, _has_bfloat16(device))}
-    )
-    tokenizer = open_tokenizer(facts.path)
-    _report_progress_to(work)
     try:
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            facts.path,
-            dtype=options.dtype,
-            device_map="auto" if device == "cuda" else device,
-            trust_remote_code=False,
+        return _load(facts, options, hardware, work)
+    except PlimsollError:
+        raise
+    except Exception as error:
+        raise explain(facts, error) from error
+
+
+def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> TorchSequences:
+    assert options.n_ctx
+    torch.set_num_threads(options.threads)
+    checkpoint = read_checkpoint(facts)
+    tokenizer = open_tokenizer(facts.path)
+    runtime = read_runtime(options)
+    settled = settle(options, checkpoint.traits, hardware, runtime)
+    rope_notice = fix_long_rope(checkpoint.config, options.n_ctx)
+    if checkpoint.traits.quantisation == "fp8" and not computes_in_fp8(settled.device, runtime):
+        checkpoint.config.quantization_config["dequantize"] = True
+    _report_progress_to(work)
+    model = _load_weights(facts, checkpoint, settled, hardware)
+    caches = choose_caches(model, settled.options)
+    device, offload_notice = _describe_device(model, settled)
+    notices = (
+        *settled.notices,
+        rope_notice,
+        offload_notice,
+        _REREADS if isinstance(caches, Rereading) else "",
+    )
+    report = LoadReport(
+        settled.options,
+        device,
+        tuple(filter(None, notices)),
+        decoder_start(model, facts.path),
+        checkpoint.max_positions,
+    )
+    return TorchSequences(model, caches, tokenizer, report)
+
+
+def _load_weights(facts: ModelFacts, checkpoint: Checkpoint, settled: Settled, hardware: Hardware) -> Network:
+    options = settled.options
+    cards = range(torch.cuda.device_count() if settled.device == "cuda" else 0)
+    free_on_cards = [torch.cuda.mem_get_info(card)[0] for card in cards]
+    arguments = placement_arguments(
+        settled, hardware, free_on_cards, _cache_bytes(checkpoint.config, options)
+    )
+    if bits := bits_asked_for(options):
+        arguments["quantization_config"] = transformers.BitsAndBytesConfig(
+            load_in_4bit=bits == 4,
+            load_in_8bit=bits == 8,
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=options.dtype,
+            llm_int8_enable_fp32_cpu_offload=True,  # or a model that overflows the GPU is refused
         )
-    except (ValueError, OSError, KeyError) as error:
-        reason = str(error).split("\n")[0]
-        raise PlimsollError(
-            f"transformers {transformers.__version__} could not load {facts.name} "
-            f"({facts.architecture}): {reason}"
-        ) from error
-    description = torch.cuda.get_device_name() if device == "cuda" else {"cpu": "CPU", "mps": "Metal"}[device]
-    return TorchSequences(model, tokenizer, LoadReport(options, description, tuple(notices)))
+    model, loading_info = checkpoint.auto_class.from_pretrained(
+        facts.path,
+        config=checkpoint.config,
+        dtype=options.dtype,
+        attn_implementation=options.attn_implementation,
+        key_mapping=dict(checkpoint.renamed_weights) or None,
+        trust_remote_code=False,
+        use_kernels=False,  # they are code fetched from the hub
+        ignore_mismatched_sizes=True,  # so that they are listed, and refused below by name
+        output_loading_info=True,
+        **arguments,
+    )
+    require_all_weights(facts, loading_info)
+    return model
 
 
-def _has_bfloat16(device: str) -> bool:
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device == "mps" and torch.backends.mps.is_macos_or_newer(14, 0)
+def _cache_bytes(config: Any, options: LoadOptions) -> int:
+    """As if every layer kept every token, which is the most that it can be."""
+    text = config.get_text_config(decoder=True)
+    if not (heads := getattr(text, "num_attention_heads", 0)):
+        return 0
+    width = getattr(text, "head_dim", None) or text.hidden_size // heads
+    per_token = 2 * text.num_hidden_layers * (getattr(text, "num_key_value_heads", None) or heads) * width
+    return int(per_token * options.n_ctx * (4 if options.dtype == "float32" else 2))
+
+
+def _describe_device(model: Network, settled: Settled) -> tuple[str, str | None]:
+    # Only a model that is in several places has a map.
+    places = getattr(model, "hf_device_map", {"": model.device}).values()
+    names = {str(place).removeprefix("cuda:").replace("mps:0", "mps") for place in places}
+    cards = range(torch.cuda.device_count() if settled.device == "cuda" else 0)
+    return describe(names, {str(card): torch.cuda.get_device_name(card) for card in cards})
 
 
 def _report_progress_to(work: Work) -> None:

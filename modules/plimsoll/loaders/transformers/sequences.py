@@ -1,88 +1,91 @@
-"""A transformers model as a Model, with a cache for each sequence."""
+"""A transformers model as a Model."""
 
-import copy
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 import torch
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from plimsoll.loaders.heavy import LoadReport, Logits, Scores, Step, Tokenizer
-
-
-class TorchLogits:
-    def __init__(self, row: Any) -> None:
-        self._row = row
-
-    def best(self) -> tuple[int, float]:
-        value, token = self._row.max(dim=0)
-        return int(token), float(value)
-
-    def all(self) -> Scores:
-        values: Scores = self._row.to("cpu", torch.float32, copy=True).numpy()
-        return values
+from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
 
 
 class TorchSequences:
-    def __init__(self, model: Any, tokenizer: Tokenizer, report: LoadReport) -> None:
+    def __init__(self, model: Network, caches: Caches, tokenizer: Tokenizer, report: LoadReport) -> None:
         self.report = report
         self.tokenizer = tokenizer
-        self.vocabulary_size: int = model.config.get_text_config().vocab_size
-        self._model = model
-        self._caches: dict[int, Any] = {}
-        self._lengths = [0] * report.options.n_seq
-        self.always_rewinds = all(
-            type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers
-        )
-        # Some recurrent layers drop their state when they get several tokens on top of it.
-        self._one_at_a_time = any(DynamicCache(config=model.config).is_linear)
+        self.vocabulary_size: int = model.config.get_text_config(decoder=True).vocab_size
+        self.always_rewinds = caches.always_rewinds
+        self.network = model
+        self.caches = caches
+        self._on_cpu = model.device.type == "cpu"
+        self._bfloat16 = model.dtype == torch.bfloat16
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
-        rows = [(step, self._run(step)) for step in steps]
-        if self._model.device.type != "cpu":
+        if not steps:
+            return []
+        tokens = sum(len(step.tokens) for step in steps)
+        with torch.inference_mode(), _without_onednn(self._on_cpu and self._bfloat16 and tokens == 1):
+            rows = _Rows(self.caches.run(steps))
+        wanted = sum(step.wants_logits for step in steps)
+        if not self._on_cpu and tokens > wanted:
             torch.accelerator.synchronize()  # or a GPU's work would escape the timing of chunks
-        return [TorchLogits(row) for step, row in rows if step.wants_logits]
+        return [TorchLogits(rows, index) for index in range(wanted)]
 
     def rewind(self, seq: int, keep: int) -> bool:
-        if not all(map(_can_crop, self._caches[seq].layers)):
-            return False
-        self._caches[seq].crop(keep - self._lengths[seq])
-        self._lengths[seq] = keep
-        return True
+        return self.caches.rewind(seq, keep)
 
     def snapshot(self, seq: int) -> object:
-        return copy.deepcopy(self._caches[seq])
+        return self.caches.snapshot(seq)
 
     def restore(self, seq: int, keep: int, snapshot: object) -> None:
-        self._caches[seq] = copy.deepcopy(snapshot)
-        self._lengths[seq] = keep
+        self.caches.restore(seq, keep, snapshot)
 
     def fork(self, source: int, target: int) -> None:
-        if source in self._caches:
-            self._caches[target] = copy.deepcopy(self._caches[source])
-        self._lengths[target] = self._lengths[source]
+        self.caches.fork(source, target)
 
     def drop(self, seq: int) -> None:
-        self._caches.pop(seq, None)
-        self._lengths[seq] = 0
-
-    def _run(self, step: Step) -> Any:
-        if step.seq not in self._caches:
-            self._caches[step.seq] = DynamicCache(config=self._model.config)
-        singly = self._one_at_a_time and self._lengths[step.seq]
-        for tokens in [[token] for token in step.tokens] if singly else [list(step.tokens)]:
-            with torch.inference_mode():
-                output = self._model(
-                    input_ids=torch.tensor([tokens], device=self._model.device),
-                    cache=self._caches[step.seq],
-                    use_cache=True,
-                    logits_to_keep=1,
-                )
-        self._lengths[step.seq] += len(step.tokens)
-        return output.logits[0, -1]
+        self.caches.drop(seq)
 
 
-def _can_crop(layer: Any) -> bool:
-    if type(layer) is DynamicSlidingWindowLayer:
-        return bool(layer.get_seq_length() < layer.sliding_window)
-    return type(layer) is DynamicLayer
+class _Rows:
+    """The logits of one `forward`. Whatever is asked of one row is fetched for all, so a GPU stops once."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self._logits = logits
+
+    @cached_property
+    def best(self) -> list[tuple[int, float]]:
+        if self._logits.device.type == "cpu":  # where NumPy is several times faster at this
+            return [(int(token := row.argmax()), float(row[token])) for row in self.scores]
+        values, tokens = self._logits.max(dim=-1)
+        return list(zip(tokens.tolist(), values.tolist(), strict=True))
+
+    @cached_property
+    def scores(self) -> Scores:
+        scores: Scores = self._logits.cpu().float().numpy()
+        return scores
+
+
+class TorchLogits:
+    def __init__(self, rows: _Rows, index: int) -> None:
+        self._rows = rows
+        self._index = index
+
+    def best(self) -> tuple[int, float]:
+        return self._rows.best[self._index]
+
+    def all(self) -> Scores:
+        scores: Scores = self._rows.scores[self._index].copy()
+        return scores
+
+
+@contextmanager
+def _without_onednn(wanted: bool) -> Iterator[None]:
+    """For one row of bfloat16, PyTorch's own kernel is faster than oneDNN's; for more it is far slower."""
+    before = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = before and not wanted
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = before

@@ -9,22 +9,68 @@ from typing import Any
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.loaders.encoding import visible_markers
+from plimsoll.loaders.mamba_ssm import is_original_layout
+from plimsoll.loaders.transformers.neox_tokenizer import find_neox_tokenizer
 
 _VOCABULARY_FILES = ("tokenizer.json", "tekken.json", "vocab.json", "vocab.txt", "*.model", "*.spm")
+_NEOX_END = "<|endoftext|>"
 
 
 def open_tokenizer(path: Path) -> "FolderTokenizer":
+    config = _read_json(path / "config.json")
+    try:
+        tokenizer = _load_for_original_mamba(path) if is_original_layout(config) else _load(path)
+    except PlimsollError:
+        raise
+    except Exception as error:
+        raise _unreadable(path, error) from error
+    return FolderTokenizer(
+        tokenizer, [_read_json(path / "generation_config.json"), config, config.get("text_config")]
+    )
+
+
+def _load(path: Path) -> Any:
     from transformers import AutoTokenizer
 
     # Given no vocabulary, transformers makes up an empty one.
-    if not any(any(path.glob(pattern)) for pattern in _VOCABULARY_FILES):
+    if not _has_vocabulary(path):
         raise PlimsollError(
             f"{path} has no tokenizer. Copy tokenizer.json there from the model's repository."
         )
-    tokenizer = AutoTokenizer.from_pretrained(path, trust_remote_code=False)
-    config = _read_json(path / "config.json")
-    return FolderTokenizer(
-        tokenizer, [_read_json(path / "generation_config.json"), config, config.get("text_config")]
+    return AutoTokenizer.from_pretrained(path, trust_remote_code=False)
+
+
+def _load_for_original_mamba(path: Path) -> Any:
+    from transformers import GPTNeoXTokenizer, PreTrainedTokenizerFast
+
+    file = path / "tokenizer.json"
+    if not _has_vocabulary(path):
+        file = find_neox_tokenizer(path)
+    elif "tokenizer_class" in _read_json(path / "tokenizer_config.json"):
+        return _load(path)
+    elif not file.exists():
+        return GPTNeoXTokenizer.from_pretrained(path)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(file))
+    # Nothing else in this layout names the special tokens.
+    if _NEOX_END in tokenizer.get_added_vocab():
+        tokenizer.bos_token = tokenizer.eos_token = _NEOX_END
+    return tokenizer
+
+
+def _has_vocabulary(path: Path) -> bool:
+    return any(any(path.glob(pattern)) for pattern in _VOCABULARY_FILES)
+
+
+def _unreadable(path: Path, error: Exception) -> PlimsollError:
+    from transformers import __version__
+
+    cause, way_out = " ".join(str(error).split())[:200].rstrip("."), "Download the model again"
+    if "trust_remote_code" in str(error):
+        cause = "it needs the Python code in that folder, which Plimsoll does not run"
+        way_out = "Use a version made for transformers itself"
+    return PlimsollError(
+        f"transformers {__version__} cannot read the tokenizer in {path}: {cause}. "
+        f"{way_out}, or a GGUF file of it."
     )
 
 
@@ -40,7 +86,7 @@ class FolderTokenizer:
         self._anchor = self.encode("a", False)
         self.bos_id: int | None = tokenizer.bos_token_id
         self.end_ids = _ids(configs, "eos_token_id") | _ids([{"id": tokenizer.eos_token_id}], "id")
-        self.suppressed_ids = _ids(configs, "suppress_tokens")
+        self.suppressed_ids = _ids(configs, "suppress_tokens") | _lone_bad_words(configs)
 
     @cached_property
     def info(self) -> TokenizerInfo:
@@ -106,6 +152,12 @@ def _ids(configs: list[dict[str, Any] | None], key: str) -> frozenset[int]:
         for token in (value if isinstance(value, list) else [value])
         if isinstance(token, int)
     )
+
+
+def _lone_bad_words(configs: list[dict[str, Any] | None]) -> frozenset[int]:
+    """Marian forbids its padding token this way."""
+    words = (word for config in configs if config for word in config.get("bad_words_ids") or ())
+    return frozenset(word[0] for word in words if isinstance(word, list) and len(word) == 1)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -1,0 +1,52 @@
+"""Saying in one line why a folder did not load."""
+
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import transformers
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
+
+_FETCH_AGAIN = "Download the model again."
+_SIGNS_OF_DAMAGE = ("deserializing header", "PytorchStreamReader", "incomplete metadata", "unexpected EOF")
+
+
+def cannot_load(facts: ModelFacts, cause: str, way_out: str) -> PlimsollError:
+    return PlimsollError(
+        f"transformers {transformers.__version__} cannot load {facts.name} "
+        f"({facts.architecture or 'unknown architecture'}): {cause}. {way_out}"
+    )
+
+
+def explain(facts: ModelFacts, error: Exception) -> PlimsollError:
+    reason = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in reason:
+        return cannot_load(facts, "memory ran out", "Try --load-in-4bit, a GGUF file or a smaller model.")
+    if isinstance(error, pickle.UnpicklingError):
+        return cannot_load(
+            facts,
+            "its weights file is damaged, or holds Python objects that are unsafe to read",
+            "Download it again, as safetensors if there is a choice.",
+        )
+    if isinstance(error, EOFError) or any(sign in reason for sign in _SIGNS_OF_DAMAGE):
+        return cannot_load(facts, "a weights file is cut off or damaged", _FETCH_AGAIN)
+    if isinstance(error, ImportError):
+        return cannot_load(facts, reason, "Install or mend that package, or use a GGUF file of the model.")
+    return cannot_load(facts, reason, "If its files are whole, try a GGUF file of it.")
+
+
+def require_all_weights(facts: ModelFacts, loading_info: Mapping[str, Any]) -> None:
+    """transformers fills what it does not find with random numbers."""
+    if missing := sorted(loading_info["missing_keys"]):
+        raise cannot_load(facts, f"its files lack the weights {_some(missing)}", _FETCH_AGAIN)
+    if misshapen := sorted(name for name, *_ in loading_info["mismatched_keys"]):
+        raise cannot_load(
+            facts, f"the weights {_some(misshapen)} are not of the size that config.json says", _FETCH_AGAIN
+        )
+
+
+def _some(names: list[str]) -> str:
+    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")

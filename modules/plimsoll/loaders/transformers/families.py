@@ -1,0 +1,34 @@
+"""What is known to be safe for each `model_type`.
+
+transformers gives wrong results without a word when these are misjudged, whatever its own flags say. So a
+family is listed only if the tests hold it to a plain forward pass, and any other takes the most careful way.
+"""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# All mixing of tokens goes through the attention function, and all positions come from `position_ids`.
+PACKED = _names("""
+    apertus arcee cohere cohere2 ernie4_5 ernie4_5_moe exaone4 gemma gemma2 gemma3_text glm glm4 glm4_moe
+    gpt2 gpt_bigcode gpt_neox gpt_oss granite granitemoe helium llama ministral mistral mixtral olmo olmo2
+    olmo3 olmoe opt phi phi3 qwen2 qwen2_moe qwen3 qwen3_moe seed_oss smollm3 stablelm starcoder2
+""")
+PACKED_ENCODER_DECODERS = _names("bart marian mbart mt5 pegasus t5")
+# Rows of different lengths can be padded at the left and decoded together.
+STACKED = _names("bloom codegen deepseek_v2 deepseek_v3 falcon gptj mpt")
+# Recurrent layers that keep their state when given several tokens on top of it. Others drop it.
+CONTINUES = _names("""
+    bamba falcon_h1 granitemoehybrid lfm2 lfm2_moe mamba2 nemotron_h qwen3_5_moe_text qwen3_5_text qwen3_next
+""")
+CONTINUES_WHEN_RECORDING = _names("falcon_mamba mamba")
+# The state lives in the model's own modules, where sequences would mix.
+STATE_IN_MODULES = _names("recurrent_gemma")
+# Positions are looked up in a table, which has no row beyond the trained length.
+POSITION_TABLE = _names("""
+    bart biogpt blenderbot blenderbot-small codegen ctrl gpt2 gpt_bigcode gpt_neo gptj marian mbart mpt mvp
+    openai-gpt opt pegasus plbart
+""")
+# Activations exceed 65,504, the largest float16.
+OVERFLOWS_FLOAT16 = _names("gemma2 gemma3_text gemma3n_text glm4 longt5 mt5 t5 t5gemma umt5")

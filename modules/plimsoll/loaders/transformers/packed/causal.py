@@ -1,0 +1,39 @@
+"""A decoder-only model on a packed row."""
+
+from collections.abc import Sequence
+
+from plimsoll.loaders.heavy import Step
+from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
+from plimsoll.loaders.transformers.packed.attention import Row, install
+from plimsoll.loaders.transformers.packed.layout import lay_out
+from plimsoll.loaders.transformers.packed.pool import Pool
+
+
+class PackedCaches(AlwaysRewinding):
+    def __init__(self, model: Network, capacity: int, eager: bool) -> None:
+        install(model)
+        self._model = model
+        self._device = model.device
+        self._eager = eager
+        self._pool = Pool(capacity)
+
+    def run(self, steps: Sequence[Step]) -> Tensor | None:
+        layout = lay_out(steps, self._pool, self._device)
+        output = self._model(
+            input_ids=layout.tokens,
+            position_ids=layout.positions[None],
+            use_cache=False,
+            logits_to_keep=layout.wanted,
+            packed_row=Row(layout.reading, self._eager),
+        )
+        return output.logits[0]
+
+    def rewind(self, seq: int, keep: int) -> bool:
+        self._pool.table.cut(seq, keep)
+        return True
+
+    def fork(self, source: int, target: int) -> None:
+        self._pool.table.fork(source, target)
+
+    def drop(self, seq: int) -> None:
+        self._pool.table.cut(seq, 0)

@@ -1,0 +1,42 @@
+"""Where accelerate may put a model's layers, and where they went."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.units import GIB
+from plimsoll.loaders.transformers.precision import Settled
+
+_SHARE_OF_RAM = 0.8
+
+
+def placement_arguments(
+    settled: Settled, hardware: Hardware, free_on_cards: Sequence[int], cache_bytes: int
+) -> dict[str, Any]:
+    """For `from_pretrained`. What fits on no card goes to main memory, and what does not fit there stays
+    in the files."""
+    ram = {"cpu": int(hardware.ram_available_bytes * _SHARE_OF_RAM)}
+    if settled.device == "cuda":
+        kept_free = GIB // 2 + cache_bytes // len(free_on_cards)
+        cards = {index: max(0, free - kept_free) for index, free in enumerate(free_on_cards)}
+        return {"device_map": "auto", "max_memory": {**cards, **ram}}
+    # Reading layers from disk for every token is so slow that swapping is better, while it can work at all.
+    if settled.device == "cpu" and settled.weights_bytes > hardware.ram_total_bytes:
+        return {"device_map": "auto", "max_memory": ram}
+    return {"device_map": settled.device}
+
+
+def describe(places: Collection[str], card_names: Mapping[str, str]) -> tuple[str, str | None]:
+    """The device in words, and a notice if layers were offloaded. `places` are accelerate's names."""
+    fast = [name for place, name in card_names.items() if place in places]
+    fast += ["Metal"] if "mps" in places else []
+    slow = ["main memory"] if fast and "cpu" in places else []
+    slow += ["disk"] if "disk" in places else []
+    device = " + ".join(fast) or "CPU"
+    if not slow:
+        return device, None
+    where = " and ".join(slow)
+    return f"{device}, with layers offloaded to {where}", (
+        f"The model does not fit {'on the GPU' if fast else 'in memory'}, so some layers are fetched from "
+        f"{where} for every token, which is much slower. Try --load-in-4bit or a GGUF file."
+    )
