@@ -11,9 +11,10 @@ STATIC_ROUTE = "/page"
 
 def part(name: str) -> gr.HTML:
     """Its `value` is the script's to set, which makes it an input to Gradio's listeners."""
+    start = f"js => js.start('{name}', element, props, trigger)"
     return gr.HTML(
         html_template=(STATIC_FOLDER / f"{name}.html").read_text(encoding="utf-8"),
-        js_on_load=f"import('{STATIC_ROUTE}/{name}.js').then(part => part.mount(element, props, trigger))",
+        js_on_load=f"import('{STATIC_ROUTE}/start.js').then({start})",
         apply_default_css=False,
         elem_id=f"{name}-part",
         elem_classes="part",

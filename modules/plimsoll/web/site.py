@@ -31,7 +31,7 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
         await Connection(app, socket).serve()
 
     site.mount(STATIC_ROUTE, _RevalidatedFiles(directory=STATIC_FOLDER))
-    return gr.mount_gradio_app(
+    gr.mount_gradio_app(
         site,
         build_page(app),
         "/",
@@ -48,6 +48,7 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
         # FastAPI's reference pages load their scripts from outside.
         app_kwargs={"openapi_url": None},
     )
+    return site
 
 
 class _RevalidatedFiles(StaticFiles):

@@ -41,7 +41,7 @@ _PALETTE = (
 
 
 def build_theme() -> Base:
-    colours = {}
+    colours: dict[str, str] = {}
     for light, dark, names in _PALETTE:
         for name in names.split():
             colours |= {name: light, f"{name}_dark": dark}

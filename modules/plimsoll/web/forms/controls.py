@@ -4,7 +4,7 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import gradio as gr
@@ -12,7 +12,7 @@ from gradio.blocks import Block
 from gradio.components import Component
 
 from plimsoll.core.errors import PlimsollError
-from plimsoll.options.declare import Option
+from plimsoll.options.declare import Option, Options
 
 Updates = dict[Block, Any]
 
@@ -26,9 +26,9 @@ class Control(ABC):
             self.inputs = self._build()
 
     @property
-    def edits(self) -> list[Callable[..., Any]]:
-        """The events by which the user, and not the server, changes it."""
-        return [component.input for component in self.inputs]  # type: ignore[attr-defined]
+    def changes(self) -> list[Callable[..., Any]]:
+        """Events. They also follow `show`."""
+        return [component.change for component in self.inputs]  # type: ignore[attr-defined]
 
     @abstractmethod
     def _build(self) -> list[Component]: ...
@@ -41,17 +41,23 @@ class Control(ABC):
         """From the values of `inputs`, one for `Options.updated` to check."""
 
 
-def build_controls(options: Iterable[Option]) -> list[Control]:
+def build_controls(options: Collection[Option]) -> list[Control]:
     """Lays them out in the open Gradio context, the advanced ones folded."""
-    common, advanced = [], []
-    for option in options:
-        (advanced if option.about.advanced else common).append(option)
-    with gr.Column(elem_classes="options"):
+    common = [option for option in options if not option.about.advanced]
+    advanced = [option for option in options if option.about.advanced]
+    with gr.Column(elem_classes="option-list"):
         controls = [build_control(option) for option in common]
     if advanced:
-        with gr.Accordion("Advanced", open=False, elem_classes="fold"), gr.Column(elem_classes="options"):
+        with gr.Accordion("Advanced", open=False, elem_classes="fold"), gr.Column(elem_classes="option-list"):
             controls += [build_control(option) for option in advanced]
     return controls
+
+
+def show_all(controls: Iterable[Control], options: Options) -> Updates:
+    updates: Updates = {}
+    for control in controls:
+        updates |= control.show(getattr(options, control.option.name))
+    return updates
 
 
 def build_control(option: Option) -> Control:
@@ -61,7 +67,9 @@ def build_control(option: Option) -> Control:
         return _Switch(option)
     if option.about.slider:
         return _AutomaticSlider(option) if option.default is None else _Slider(option)
-    return {tuple: _Lines, dict: _Mapping}.get(option.kind, _Field)(option)
+    if option.kind is tuple:
+        return _Lines(option)
+    return _Mapping(option) if option.kind is dict else _Field(option)
 
 
 class _Switch(Control):
@@ -118,6 +126,13 @@ class _Slider(Control):
             buttons=[],
             interactive=True,
         )
+        # Gradio would pull a typed number back into the usual range, though the limits may be wider.
+        widen = f"""value => ({{
+            __type__: "update",
+            minimum: Math.min({self._low}, value ?? {self._low}),
+            maximum: Math.max({self._high}, value),
+        }})"""
+        self.slider.input(None, self.slider, self.slider, js=widen, api_visibility="private")
         return [self.slider]
 
     def show(self, value: Any) -> Updates:
@@ -143,13 +158,8 @@ class _AutomaticSlider(_Slider):
     def _build(self) -> list[Component]:
         self._automatic = gr.Checkbox(True, label="Automatic", elem_classes="automatic", interactive=True)
         super()._build()
-        self.slider.input(None, None, self._automatic, js="() => false")
+        self.slider.input(None, None, self._automatic, js="() => false", api_visibility="private")
         return [self.slider, self._automatic]
-
-    @property
-    def edits(self) -> list[Callable[..., Any]]:
-        # `change`, because moving the slider unticks the box only after the slider's own event.
-        return [self.slider.input, self._automatic.change]
 
     def show(self, value: Any) -> Updates:
         return super().show(value) | {self._automatic: value is None}

@@ -19,7 +19,7 @@ def listen(
         list(triggers),
         handler,
         list(inputs),
-        list(outputs),  # type: ignore[arg-type]
+        list(outputs),
         queue=False,
         # Our options check the values, in better words and against their true limits.
         preprocess=False,

@@ -7,8 +7,10 @@ import gradio as gr
 
 from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.registry import Choice
 from plimsoll.options.load import LoadOptions
-from plimsoll.web.forms.controls import Updates, build_control, build_controls
+from plimsoll.web.forms.controls import Updates, build_control, build_controls, show_all
 from plimsoll.web.forms.listen import listen
 from plimsoll.web.parts import as_problem, as_text, text
 
@@ -16,7 +18,7 @@ _NOTHING_CHOSEN = "Choose a model from the list, or download one."
 
 
 class LoadForm:
-    """`chosen` holds the name of a model, and fires `select` when the choice of loader may have changed."""
+    """`chosen` holds a model's name or path, and fires `select` when its loader may have changed."""
 
     def __init__(self, app: App, page: gr.Blocks, chosen: gr.HTML) -> None:
         self._app = app
@@ -33,7 +35,7 @@ class LoadForm:
         boxes = [control.box for control in self._controls]
         listen([page.load], self._show_options, outputs=inputs)
         listen(
-            [chosen.select, self._loader.inputs[0].change],  # type: ignore[attr-defined]
+            [chosen.select, *self._loader.changes],
             self._show_loader,
             [chosen, *self._loader.inputs],
             [self._title, self._why, self._problem, *boxes],
@@ -45,22 +47,19 @@ class LoadForm:
         asked = LoadOptions().updated(self._app.settings.current.last_load)
         # A loader that suited the last model may not read the next.
         asked = asked.updated({"loader": None} | self._app.models.default_options.given())
-        return {
-            component: update
-            for control in (self._loader, *self._controls)
-            for component, update in control.show(getattr(asked, control.option.name)).items()
-        }
+        return show_all((self._loader, *self._controls), asked)
 
     def _show_loader(self, name: str | None, loader: str) -> Updates:
+        title = name or "Load"
         taken: tuple[str, ...] = ()
         try:
-            chosen_loader, why = self._choose_loader(name, loader)
-            taken = self._app.loaders.option_names(chosen_loader)
-            reason = as_text(why)
+            facts, choice = self._choose(name, loader)
+            title, taken = facts.name, self._app.loaders.option_names(choice.loader)
+            reason = as_text(choice.why)
         except PlimsollError as error:
             reason = as_problem(error) if name else as_text(_NOTHING_CHOSEN)
         return {
-            self._title: as_text(str(name or "Load"), "h2"),
+            self._title: as_text(str(title), "h2"),
             self._why: reason,
             self._problem: "",
             **{control.box: gr.update(visible=control.option.name in taken) for control in self._controls},
@@ -69,7 +68,7 @@ class LoadForm:
     def _load(self, name: str | None, loader: str, *entered: Any) -> str:
         values = iter(entered)
         try:
-            taken = self._app.loaders.option_names(self._choose_loader(name, loader)[0])
+            taken = self._app.loaders.option_names(self._choose(name, loader)[1].loader)
             asked = {"loader": self._loader.read(loader)}
             for control in self._controls:
                 own = list(islice(values, len(control.inputs)))
@@ -82,9 +81,9 @@ class LoadForm:
             return as_problem(error)
         return ""
 
-    def _choose_loader(self, name: str | None, loader: str) -> tuple[str, str]:
+    def _choose(self, name: str | None, loader: str) -> tuple[ModelFacts, Choice]:
         if not name:
             raise PlimsollError(_NOTHING_CHOSEN)
         requested = LoadOptions().updated({"loader": self._loader.read(loader)}).loader
-        choice = self._app.loaders.choose(self._app.catalog.find(str(name)), requested)
-        return choice.loader, choice.why
+        facts = self._app.catalog.find(str(name))
+        return facts, self._app.loaders.choose(facts, requested)

@@ -8,23 +8,19 @@ import gradio as gr
 from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.web.forms.controls import Control, Updates, build_controls
+from plimsoll.web.forms.controls import Control, Updates, build_controls, show_all
 from plimsoll.web.forms.listen import listen
 from plimsoll.web.parts import as_problem, part, text
 
 
 def build_sampling_panel(app: App, page: gr.Blocks) -> None:
-    part("sampling")
-    problem = text(style="pinned")
-    controls = build_controls(SamplingOptions.declared().values())
+    heading = part("sampling")
+    problem = text()
+    with gr.Column(elem_id="sampling-options", min_width=0):
+        controls = build_controls(SamplingOptions.declared().values())
 
     def show_saved() -> Updates:
-        saved = app.settings.sampling()
-        return {
-            component: update
-            for control in controls
-            for component, update in control.show(getattr(saved, control.option.name)).items()
-        }
+        return show_all(controls, app.settings.sampling())
 
     def save(control: Control, *entered: Any) -> str:
         """One option at a time, so that a stale tab cannot undo the others."""
@@ -38,6 +34,7 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
             return as_problem(error)
         return ""
 
-    listen([page.load], show_saved, outputs=[each for control in controls for each in control.inputs])
+    inputs = [each for control in controls for each in control.inputs]
+    listen([page.load, heading.select], show_saved, outputs=inputs)
     for control in controls:
-        listen(control.edits, partial(save, control), control.inputs, [problem])
+        listen(control.changes, partial(save, control), control.inputs, [problem])

@@ -90,7 +90,12 @@ class TranscriptFeed:
                 "opening": opening,
                 "order": list(view.shown),
                 "earlier": start,
-                "running": bool(branch) and branch[-1].state == "streaming",
+                "last": _standing(branch[-1]) if branch else {"running": False},
             },
             "changes": [change for change in changes if change],
         }
+
+
+def _standing(reply: Message) -> dict[str, Any]:
+    running = reply.state == "streaming"
+    return {"running": running, "error": reply.error, "unanswered": not running and not reply.content}

@@ -1,5 +1,6 @@
 """The App's state in the words and shapes that the page shows. All of it is plain text."""
 
+from pathlib import Path
 from typing import Any
 
 from plimsoll.app import App
@@ -14,13 +15,10 @@ from plimsoll.memory.monitor import MemorySample
 
 View = dict[str, Any]
 
-_ENDINGS = {
-    "cancelled": "Stopped",
-    "length": "Reached the reply length",
-    "context_full": "Filled the context",
-    "stop_string": "Met a stop string",
-}
+# A reply that was cut short says so in its notes.
+_ENDINGS = {"cancelled": "Stopped", "stop_string": "Met a stop string"}
 _FORMATS = {"gguf": "GGUF", "ggml": "GGML", "safetensors": "Safetensors", "pytorch": "PyTorch", "mlx": "MLX"}
+_A_STARTER = ModelFacts("starter", Path("starter.gguf"), "gguf")
 
 
 def memory(sample: MemorySample) -> View:
@@ -54,6 +52,7 @@ def loaders(app: App) -> list[View]:
             "state": "pending" if state.pending else "ready" if state.usable else "missing",
             "reason": state.reason,
             "notice": state.notice,
+            "runsStarters": not app.loaders.by_name[state.name].refusal(_A_STARTER),
         }
         for state in app.loaders.states()
     ]
@@ -73,8 +72,13 @@ def tasks(app: App) -> list[View]:
 
 
 def library(app: App) -> View:
+    listed = app.catalog.list()
+    paths = {facts.path for facts in listed}
+    loaded = [status.model.facts for status in app.engine.statuses() if status.model]
     return {
-        "models": [_model(facts) for facts in app.catalog.list()],
+        "models": [_model(facts, facts.name) for facts in listed],
+        # Such as one whose path was given to --model.
+        "unlisted": [_model(facts, str(facts.path)) for facts in loaded if facts.path not in paths],
         "folders": [
             {"path": str(app.folders.models), "removable": False},
             *({"path": str(folder), "removable": True} for folder in app.catalog.folders()),
@@ -126,9 +130,10 @@ def _stage(stage: Stage | None) -> View | None:
     return {"label": stage.label, "fraction": None if stage.fraction is None else round(stage.fraction, 2)}
 
 
-def _model(facts: ModelFacts) -> View:
+def _model(facts: ModelFacts, key: str) -> View:
+    """`key` is what finds it in the catalog."""
     details = [_FORMATS[facts.format], facts.quant, format_bytes(facts.size_bytes), facts.source]
-    return {"name": facts.name, "details": [each for each in details if each], "problem": facts.problem}
+    return {"key": key, "name": facts.name, "details": details, "problem": facts.problem}
 
 
 def _backend(app: App, status: BackendStatus) -> View:

@@ -66,8 +66,8 @@ export function mount(root) {
     send();
   };
   sendButton.onclick = send;
-  stopButton.onclick = () => {
-    stop();
+  stopButton.onclick = (event) => {
+    if (event.detail < 2) stop(); // it takes Send's place, so a double click on Send ends here
     box.focus();
   };
   onEscape(box, stop);

@@ -1,5 +1,7 @@
 // Building blocks. Strings given to `el` become text nodes, never markup.
 
+import { icon } from "./icons.js";
+
 export function el(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -32,17 +34,9 @@ export function redraw(node, state, draw) {
   refill(node, draw());
 }
 
-export function icon(name) {
-  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  svg.setAttribute("class", "icon");
-  svg.setAttribute("aria-hidden", "true");
-  svg.innerHTML = `<use href="/page/icons.svg#${name}"/>`;
-  return svg;
-}
-
 export function iconButton(name, label, onclick, key = label) {
   const attributes = { type: "button", title: label, "aria-label": label, "data-key": key, onclick };
-  return el("button.icon-button", attributes, icon(name));
+  return el("button.tool", attributes, icon(name));
 }
 
 export function button(label, onclick, style = "") {

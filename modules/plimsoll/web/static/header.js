@@ -7,12 +7,7 @@ const OFFLINE = "Plimsoll is not answering. The page will reconnect as soon as i
 export function mount(root) {
   const model = root.querySelector("#model-state");
   model.onclick = () => openTab("model");
-  watch("engine", (engine) => {
-    const [state, name, words] = describe(engine);
-    model.dataset.state = state;
-    model.querySelector(".name").textContent = name;
-    model.querySelector(".state").textContent = words;
-  });
+  for (const topic of ["connected", "engine"]) watch(topic, () => showModel(model));
   watch("memory", (memory) => {
     for (const gauge of root.querySelectorAll(".gauge")) {
       const { used, total, fraction } = memory[gauge.dataset.gauge];
@@ -24,6 +19,14 @@ export function mount(root) {
   for (const topic of ["connected", "engine", "problem"]) {
     watch(topic, () => showBanners(root.querySelector("#banners")));
   }
+}
+
+function showModel(node) {
+  if (!current("engine")) return;
+  const [state, name, words] = current("connected") ? describe(current("engine")) : ["idle", "Not connected", ""];
+  node.dataset.state = state;
+  node.querySelector(".name").textContent = name;
+  node.querySelector(".state").textContent = words;
 }
 
 function describe(engine) {

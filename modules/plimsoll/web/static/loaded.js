@@ -32,7 +32,6 @@ function card({ name, state, stage, error, figures, notices }, isServing) {
     head(STATES[state], name, control),
     state === "loading" && progress(stage),
     problem(error),
-    state === "crashed" && el("p.hint", {}, "The next message loads it again."),
     state === "ready" && el("dl", {}, figures.map(figure)),
     notices.map(note),
   );

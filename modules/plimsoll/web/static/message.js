@@ -28,8 +28,10 @@ export function updateMessage(node, change) {
   showStage(outcome, activity);
 }
 
-function footer({ text, figures, model, seed }) {
-  const regenerate = iconButton("again", "Regenerate", () => act("regenerate", { chat: current("openChat") }));
+function footer({ text, figures, model, seed, error }) {
+  const again = () => act("regenerate", { chat: current("openChat") });
+  const regenerate = iconButton("again", "Regenerate", again);
+  if (error) regenerate.append("Regenerate");
   regenerate.classList.add("regenerate");
   const record = details(figures);
   record.title = [model, seed && `seed ${seed}`].filter(Boolean).join(", ");

@@ -1,4 +1,4 @@
-// The list of models. Its value, for Gradio's listeners, is the chosen one's name.
+// The list of models. Its value, for Gradio's listeners, is the chosen one's key.
 
 import { details, el, refill } from "./dom.js";
 import { serving } from "./engine.js";
@@ -8,28 +8,26 @@ const NONE = "None yet. Download one, or add a folder that holds some.";
 
 export function mount(root, props, trigger) {
   const list = root.querySelector("#models");
+  const unlisted = new Map(); // kept after an unload, so that they can be loaded again
   let chosen = "";
 
-  function choose(name) {
-    props.value = chosen = name;
+  function choose(key) {
+    props.value = chosen = key;
     trigger("select");
   }
 
-  function row({ name, details: facts, problem }) {
-    const radio = { type: "radio", name: "model", checked: name === chosen, "data-key": name };
-    return el(
-      "label.model",
-      {},
-      el("input", { ...radio, onchange: () => choose(name) }),
-      el("span.choice-text", {}, el("span.choice-name", {}, name), details(facts), problem && el("span.fault", {}, problem)),
-    );
+  function row({ key, name, details: facts, problem }) {
+    const radio = { type: "radio", name: "model", checked: key === chosen, "data-key": key };
+    const text = [el("span.choice-name", {}, name), details(facts), problem && el("span.fault", {}, problem)];
+    return el("label.model", {}, el("input", { ...radio, onchange: () => choose(key) }), el("span.choice-text", {}, text));
   }
 
-  watch("library", ({ models }) => {
-    const engine = current("engine");
-    const names = models.map((model) => model.name);
-    const wishes = [chosen, serving(engine)?.name, engine?.remembered];
-    choose(wishes.find((name) => names.includes(name)) ?? models.find((model) => !model.problem)?.name ?? "");
+  watch("library", (library) => {
+    for (const model of library.unlisted) unlisted.set(model.key, model);
+    const models = [...unlisted.values(), ...library.models];
+    const inUse = serving(current("engine"))?.name ?? current("engine")?.remembered;
+    const wishes = [(each) => each.key === chosen, (each) => each.name === inUse, (each) => !each.problem];
+    choose(wishes.map((wish) => models.find(wish)).find(Boolean)?.key ?? "");
     refill(list, models.length ? models.map(row) : el("p.hint", {}, NONE));
   });
   // A loader that has just been installed may now be the automatic choice.

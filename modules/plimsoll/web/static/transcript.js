@@ -13,12 +13,12 @@ export function mount(root) {
   const toEnd = iconButton("down", "Go to the end", () => follower.resume());
   Object.assign(toEnd, { id: "to-end", hidden: true });
   scroller.after(toEnd);
-  const follower = new Follower(scroller, (following) => (toEnd.hidden = following));
+  const follower = new Follower(scroller, (following) => (toEnd.hidden = following || !nodes.size));
   // With no messages there is the offer of models, which is read from its top.
   const resized = new ResizeObserver(() => nodes.size && follower.keepUp());
   for (const each of [scroller, ...scroller.children]) resized.observe(each);
 
-  function arrange({ chat, order, earlier: count, running }) {
+  function arrange({ chat, order, earlier: count, last }) {
     const wanted = new Set(order);
     for (const [id, node] of nodes) {
       if (wanted.has(id)) continue;
@@ -33,7 +33,7 @@ export function mount(root) {
     }
     earlier.hidden = !count;
     earlier.textContent = `Show earlier messages (${count})`;
-    publish("conversation", { chat, running, empty: !order.length });
+    publish("conversation", { chat, empty: !order.length, ...last });
     // It was deleted in another tab, or belongs to another data folder.
     if (chat && !order.length && chat === current("openChat")) {
       publish("chatGone", chat);
@@ -55,9 +55,9 @@ export function mount(root) {
     }
     if (outline) arrange(outline);
     if (anchor) scroller.scrollTop += anchor.getBoundingClientRect().top - anchorTop;
-    if (!nodes.size) scroller.scrollTop = 0;
-    else if (outline?.opening) follower.resume();
+    if (outline?.opening) follower.resume();
     else follower.keepUp();
+    if (!nodes.size) scroller.scrollTop = 0;
   }
 
   earlier.onclick = () => act("show_earlier");

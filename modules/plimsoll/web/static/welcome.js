@@ -1,13 +1,14 @@
 // What the Chat tab says beside the messages: a greeting, a load in progress, or the offer of a model.
 
-import { button, details, el, icon, note, openTab, problem, progress, redraw, showStage } from "./dom.js";
+import { button, details, el, note, openTab, problem, progress, redraw, showStage } from "./dom.js";
 import { dormant, failedLoad, serving } from "./engine.js";
-import { act, current, watch } from "./live.js";
+import { icon } from "./icons.js";
+import { act, call, current, publish, watch } from "./live.js";
 
 const MOST_LOCAL_MODELS = 4;
 
 export function mount(root) {
-  const [greeting, loading, offer] = root.querySelector("#welcome").children;
+  const [greeting, loading, offer, news] = root.querySelector("#welcome").children;
 
   function draw() {
     const [engine, conversation] = [current("engine"), current("conversation")];
@@ -26,11 +27,11 @@ export function mount(root) {
     redraw(greeting, greet && [name, backend?.notices], () => greet && drawGreeting(name, backend));
 
     const failure = failedLoad(engine);
+    const untold = failure && failure.error !== conversation.error && (!name || conversation.empty);
+    const error = untold && `${failure.name} could not be loaded. ${failure.error}`;
     const showOffer = !name && library;
-    redraw(offer, [showOffer && [library, loaders], failure, conversation.empty], () => [
-      failure && conversation.empty && problem(`${failure.name} could not be loaded. ${failure.error}`),
-      ...(showOffer ? drawOffer(library, loaders) : []),
-    ]);
+    redraw(offer, [showOffer, error], () => [problem(error), ...(showOffer ? drawOffer(library) : [])]);
+    redraw(news, showOffer && loaders, () => showOffer && loaders.map(loaderNews));
   }
 
   for (const topic of ["engine", "conversation", "library", "loaders"]) watch(topic, draw);
@@ -55,12 +56,11 @@ function drawLoad(name) {
   );
 }
 
-function drawOffer({ starters, models }, loaders) {
+function drawOffer({ starters, models }) {
   const loadable = models.filter((model) => !model.problem);
   return [
     el("h2", {}, "Choose a model to begin"),
     el("p.hint", {}, "It runs on this computer, and nothing you write leaves it."),
-    loaderNews(loaders),
     loadable.length > 0 && el("h3", {}, "Already on this computer"),
     loadable.slice(0, MOST_LOCAL_MODELS).map(localChoice),
     starters.length > 0 && el("h3", {}, "Download in one click"),
@@ -69,22 +69,31 @@ function drawOffer({ starters, models }, loaders) {
   ];
 }
 
-/** A missing loader is news here only when no other is left. The Model tab lists them all. */
-function loaderNews(loaders) {
-  const stranded = loaders.every((loader) => loader.state === "missing");
-  return loaders.map(({ name, state, reason, notice }) => {
-    if (state === "pending") return el("p.notice.pending", {}, `${name}: ${reason}`);
-    return state === "missing" ? stranded && problem(`${name}: ${reason}`) : note(notice);
-  });
+/** A missing loader is news here only if the starters need it. The Model tab lists them all. */
+function loaderNews({ name, state, reason, notice, runsStarters }) {
+  const text = reason.includes(name) ? reason : `${name}: ${reason}`;
+  if (state === "pending") return el("p.notice.pending", {}, text);
+  return runsStarters && (state === "missing" ? problem(text) : note(notice));
 }
 
-function localChoice({ name, details: facts }) {
-  const attributes = { "data-key": name, onclick: () => act("load_model", { name }) };
+/** A message that went unanswered, since the last choice failed, goes to this one. */
+async function load(action, values) {
+  const { chat, unanswered } = current("conversation");
+  try {
+    await call(action, values);
+    if (unanswered) await call("regenerate", { chat });
+  } catch (error) {
+    publish("problem", error.message);
+  }
+}
+
+function localChoice({ key, name, details: facts }) {
+  const attributes = { "data-key": key, onclick: () => load("load_model", { name: key }) };
   return choice(attributes, name, details(facts), "Load");
 }
 
 function starterChoice({ id, title, blurb, size }, index) {
-  const attributes = { "data-key": id, "data-starter": id, onclick: () => act("load_starter", { starter: id }) };
+  const attributes = { "data-key": id, "data-starter": id, onclick: () => load("load_starter", { starter: id }) };
   const name = [title, index === 0 && el("span.badge", {}, "Recommended")];
   return choice(attributes, name, el("span.details", {}, blurb), `Get ${size}`);
 }
