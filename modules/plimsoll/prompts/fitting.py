@@ -14,6 +14,8 @@ _MOST_REPLY_ROOM = 8192
 # Text with more characters than this for each token of the context is unlikely to fit. A guess like this
 # only decides what is counted first, never what is kept.
 _CHARACTERS_PER_TOKEN = 6
+# A paste this far over was counted when it was refused. Doing so again would cost seconds at every turn.
+_HOPELESS_CHARACTERS_PER_TOKEN = 64
 
 _Turn = list[ChatMessage]
 
@@ -28,14 +30,16 @@ def fit_chat(
     """Keeps the system prompt and the newest turn whole, or raises ContextOverflow."""
     system = list(itertools.takewhile(lambda message: message["role"] == "system", messages))
     turns = _split_turns(messages[len(system) :])
-    budget = n_ctx - reply_room(n_ctx, max_new_tokens)
+    budget = n_ctx - _reply_room(n_ctx, max_new_tokens)
 
     def measure(kept: Sequence[_Turn]) -> tuple[RenderedChat, int]:
         chat = render([*system, *itertools.chain.from_iterable(kept)])
         return chat, count(chat.prompt)
 
     def is_refused_paste(turn: _Turn) -> bool:
-        return len(turn) == 1 and _size(turn) > budget // 4 and measure([turn])[1] > budget
+        if len(turn) > 1 or _size(turn) < budget // 4:
+            return False
+        return _size(turn) > n_ctx * _HOPELESS_CHARACTERS_PER_TOKEN or measure([turn])[1] > budget
 
     # A message that was too long to be answered must not take all that came before it along.
     usable = [turn for turn in turns[:-1] if not is_refused_paste(turn)] + turns[-1:]
@@ -50,7 +54,7 @@ def fit_chat(
     return replace(chat, notes=chat.notes + notes)
 
 
-def reply_room(n_ctx: int, max_new_tokens: int | None) -> int:
+def _reply_room(n_ctx: int, max_new_tokens: int | None) -> int:
     """Tokens that old turns must leave free."""
     if max_new_tokens is None:
         return min(n_ctx // 4, _MOST_REPLY_ROOM)
@@ -91,15 +95,15 @@ def _earliest_fitting(newest: int, fits_from: Callable[[int], bool]) -> int:
 
 
 def _steadiest_cut(sizes: list[int], earliest: int) -> int:
-    """Of the cuts that keep at least half of what would fit, the one that later turns will choose too.
+    """Of the cuts that keep at least a third of what would fit, the one that later turns will choose too.
 
     Lay the chat along a ruler whose marks are the longer the higher the power of two that divides them,
     and cut after the longest mark in reach. The marks stay put as the chat grows, so the same cut wins for
     many turns and the model's cache keeps working, with nothing to remember between turns.
     """
     starts = [0, *itertools.accumulate(sizes[:-1])]
-    halfway = (starts[earliest] + starts[-1]) / 2
-    in_reach = range(earliest, bisect.bisect_right(starts, halfway))
+    reach = starts[-1] - (starts[-1] - starts[earliest]) / 3
+    in_reach = range(earliest, bisect.bisect_right(starts, reach))
     return max(in_reach, key=lambda turn: (starts[turn - 1] ^ starts[turn]).bit_length())
 
 
