@@ -1,0 +1,103 @@
+import contextlib
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from plimsoll.chats.database import Database
+from plimsoll.chats.schema import MIGRATIONS
+from plimsoll.chats.store import ChatStore
+from plimsoll.core.errors import PlimsollError
+
+
+@pytest.fixture
+def path(tmp_path):
+    """A closed database with one chat."""
+    path = tmp_path / "new folder" / "chats.db"
+    with contextlib.closing(Database(path)) as database:
+        ChatStore(database).add_turn(None, "Hello " * 5000)
+    return path
+
+
+def execute(path, statement):
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def assert_refused_untouched(path, words):
+    before = path.read_bytes()
+    with pytest.raises(PlimsollError, match=words) as caught:
+        Database(path)
+    assert str(path) in str(caught.value)
+    assert path.read_bytes() == before
+
+
+def test_a_new_file_is_private_versioned_and_in_wal_mode(path):
+    assert path.stat().st_mode & 0o077 == 0
+    assert execute(path, "PRAGMA user_version") == [(len(MIGRATIONS),)]
+    assert execute(path, "PRAGMA journal_mode") == [("wal",)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"Not a database at all." * 100,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:8192] + b"\xff" * 8192 + data[16384:],
+    ],
+    ids=["something else", "cut off", "overwritten in the middle"],
+)
+def test_a_damaged_file_is_refused(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    assert_refused_untouched(path, "is damaged")
+
+
+def test_a_newer_file_is_refused(path):
+    execute(path, "PRAGMA user_version = 999")
+    assert_refused_untouched(path, "newer Plimsoll")
+
+
+def test_another_programs_file_is_refused(tmp_path):
+    execute(tmp_path / "other.db", "CREATE TABLE recipes (name)")
+    assert_refused_untouched(tmp_path / "other.db", "another program")
+
+
+def test_a_path_that_cannot_be_used_says_so(path):
+    with pytest.raises(PlimsollError, match="Could not use"):
+        Database(path / "below a file.db")
+
+
+def test_a_later_format_is_reached_by_its_missing_steps(path, monkeypatch):
+    step = ("ALTER TABLE chats ADD COLUMN extra DEFAULT 7",)
+    monkeypatch.setattr("plimsoll.chats.database.MIGRATIONS", (*MIGRATIONS, step))
+    Database(path).close()
+    Database(path).close()
+    assert execute(path, "SELECT extra FROM chats") == [(7,)]
+
+
+def test_a_failed_migration_changes_nothing(path, monkeypatch):
+    step = ("DROP TABLE messages", "DROP TABLE missing")
+    monkeypatch.setattr("plimsoll.chats.database.MIGRATIONS", (*MIGRATIONS, step))
+    assert_refused_untouched(path, "missing")
+
+
+def test_many_threads_can_write(database):
+    store = ChatStore(database)
+    with ThreadPoolExecutor(8) as pool:
+        chat_ids = list(pool.map(lambda n: store.add_turn(None, str(n))[0], range(40)))
+    assert [store.branch(chat_id)[0].content for chat_id in chat_ids] == [str(n) for n in range(40)]
+
+
+def test_a_very_deep_chat_can_be_read_and_deleted(database):
+    store = ChatStore(database)
+    chat_id, last = store.add_turn(None, "first")
+    with database.writing() as connection:
+        connection.executemany(
+            "INSERT INTO messages (chat_id, parent_id, created_at, role, state, content)"
+            " VALUES (?, ?, 0, 'user', 'done', '')",
+            [(chat_id, parent) for parent in range(last, last + 3000)],
+        )
+    assert len(store.branch(chat_id)) == 3002
+    store.delete(chat_id)
+    with database.reading() as connection:
+        assert connection.execute("SELECT count(*) FROM messages").fetchone()[0] == 0
