@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from plimsoll.batches.service import Batches
 from plimsoll.catalog import Catalog
 from plimsoll.chats.database import Database
 from plimsoll.chats.notebook import Notebook
@@ -19,7 +20,11 @@ from plimsoll.options.settings import SettingsStore
 from plimsoll.prompts.renderer import Renderer
 
 
-class App:
+class Runtime:
+    """What it takes to run a model. A command can use it beside a running App, whose data it leaves alone."""
+
+    _remembers_model = False
+
     def __init__(
         self,
         folders: Folders,
@@ -32,23 +37,47 @@ class App:
         self.catalog = Catalog(folders, self.settings)
         self.loaders = Loaders(self.hardware, folders.cache)
         self.engine = Engine()
-        self.tasks = Tasks()
         self.models = Models(
-            self.engine, self.catalog, self.loaders, self.settings, load_flags or LoadOptions()
+            self.engine,
+            self.catalog,
+            self.loaders,
+            self.settings,
+            load_flags or LoadOptions(),
+            self._remembers_model,
         )
-        self.monitor = Monitor()
-        self._renderer = Renderer()
-        self._database = Database(folders.database)
-        self.chats = Chats(self._database, self.models.backend, self._renderer, self.settings.sampling)
-        self.notebook = Notebook(self._database, self.models.backend, self.settings.sampling)
+        self.renderer = Renderer()
 
     def close(self) -> None:
-        """Saves replies in progress, then ends every child process."""
-        self.chats.close()
-        self.notebook.close()
-        self.tasks.close()
+        """Ends every child process."""
         self.engine.close()
         self.loaders.close()
-        self._renderer.close()
+        self.renderer.close()
+
+
+class App(Runtime):
+    _remembers_model = True
+
+    def __init__(
+        self,
+        folders: Folders,
+        load_flags: LoadOptions | None = None,
+        sampling_flags: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(folders, load_flags, sampling_flags)
+        backend, sampling = self.models.backend, self.settings.sampling
+        self._database = Database(folders.database)
+        self.chats = Chats(self._database, backend, self.renderer, sampling)
+        self.notebook = Notebook(self._database, backend, sampling)
+        self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
+        self.tasks = Tasks()
+        self.monitor = Monitor()
+
+    def close(self) -> None:
+        """Saves replies in progress first."""
+        self.chats.close()
+        self.notebook.close()
+        self.batches.stop()
+        self.tasks.close()
+        super().close()
         self.monitor.close()
         self._database.close()

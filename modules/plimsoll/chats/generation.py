@@ -146,8 +146,8 @@ class Generation:
                 self._update(activity=Stage("Reading the prompt", done / total if total else None))
             case Text(text):
                 self._update(text=self._output.text + text, activity=None)
-            case Done(reason, usage, seed, explanation=explanation):
-                notes = (*self._output.notes, explanation) if explanation else self._output.notes
+            case Done(reason, usage, seed, explanation=explanation, notices=notices):
+                notes = (*self._output.notes, *notices, *filter(None, [explanation]))
                 self._update(finish_reason=reason, usage=usage, seed=seed, notes=notes)
             case Failed(message):
                 self._update(error=whole_characters(message))

@@ -4,15 +4,13 @@ import argparse
 from typing import Any, TypeVar
 
 from plimsoll.options.declare import Option, Options
-from plimsoll.options.load import LoadOptions
-from plimsoll.options.sampling import SamplingOptions
 
 _Kind = TypeVar("_Kind", bound=Options)
 
 
-def add_option_flags(parser: argparse.ArgumentParser) -> None:
-    for title, kind in (("loading", LoadOptions), ("sampling", SamplingOptions)):
-        group = parser.add_argument_group(title)
+def add_option_flags(parser: argparse.ArgumentParser, *kinds: type[Options]) -> None:
+    for kind in kinds:
+        group = parser.add_argument_group(f"{kind.__name__.removesuffix('Options').lower()} options")
         for option in kind.declared().values():
             group.add_argument(
                 *flag_names(option), dest=option.name, default=argparse.SUPPRESS, **_form(option)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NoReturn, Protocol
 
 from plimsoll import __version__
+from plimsoll.cli.config_file import config_words
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
 
-COMMANDS = ("doctor", "download", "convert")
+COMMANDS = ("doctor", "download", "convert", "batch", "compare")
 _DEFAULT_COMMAND = "serve"
 
 
@@ -38,14 +39,10 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
     words = [_with_dashes(word) for word in argv]
-    # Only the flag that every command takes may stand before the command.
-    at = (
-        2
-        if words[:1] == ["--user-data-dir"]
-        else 1
-        if words and words[0].startswith("--user-data-dir=")
-        else 0
-    )
+    # Only flags that every command takes may stand before the command.
+    at = 0
+    while at < len(words) and words[at].partition("=")[0] in ("--user-data-dir", "--config", "--verbose"):
+        at += 1 if "=" in words[at] or words[at] == "--verbose" else 2
     name = words.pop(at) if at < len(words) and not words[at].startswith("-") else _DEFAULT_COMMAND
     if name not in (*COMMANDS, _DEFAULT_COMMAND):
         raise PlimsollError(unknown_name("command", name, list(COMMANDS)))
@@ -55,6 +52,10 @@ def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
         flag = word.partition("=")[0]
         if flag.startswith("--") and " " not in flag and flag not in flags:
             raise PlimsollError(unknown_name("flag", flag, list(flags)))
+    finder = _Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
+    finder.add_argument("--config", type=Path)
+    if config := finder.parse_known_args(words)[0].config:
+        words = config_words(config, flags, words, _every_flag) + words
     return _import(name), parser.parse_args(words)
 
 
@@ -71,9 +72,18 @@ def build_parser(name: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--user-data-dir", type=Path, metavar="FOLDER", help="Where chats and settings are kept."
     )
+    parser.add_argument(
+        "--config", metavar="FILE", help="A YAML file of flags. The command line wins over it."
+    )
     parser.add_argument("--verbose", action="store_true", help="Also log what the model libraries print.")
     command.add_arguments(parser)
     return parser
+
+
+def _every_flag() -> set[str]:
+    return {
+        flag for name in (*COMMANDS, _DEFAULT_COMMAND) for flag in build_parser(name)._option_string_actions
+    }
 
 
 def _import(name: str) -> Command:

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="Open the page in a browser. Default: when started from a terminal on a desktop.",
     )
-    add_option_flags(parser)
+    add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
@@ -45,6 +45,8 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
 
     load_flags = read_option_flags(arguments, LoadOptions)
     sampling_flags = read_option_flags(arguments, SamplingOptions).given()
+    if (beams := sampling_flags.get("num_beams", 1)) > load_flags.n_seq and "n_seq" not in load_flags.given():
+        load_flags = load_flags.updated({"n_seq": beams})
     launch = arguments.auto_launch
     if launch is None:
         launch = sys.stderr.isatty() and on_a_desktop(sys.platform, os.environ)
@@ -78,7 +80,8 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         if not (first and first.status().state == "failed"):
             threading.Thread(target=accompany, daemon=True).start()
             server.run([listener])
-        return 1 if first and not ready.is_set() and first.status().state == "failed" else 0
+        if first and first.status().state == "failed":
+            raise PlimsollError(first.status().error)
     return 0
 
 
@@ -89,7 +92,7 @@ def on_a_desktop(platform: str, environment: Mapping[str, str]) -> bool:
 
 
 def _fails_to_load(backend: "Backend") -> bool:
-    """The engine has logged why. A load that the user cancels or replaces on the page has not failed."""
+    """A load that the user cancels or replaces on the page has not failed."""
     with contextlib.suppress(PlimsollError):
         backend.wait_until_ready()
     return backend.status().state == "failed"

@@ -137,7 +137,7 @@ class LocalBackend:
                 self._tokenizer.close()
         if self._work.cancel.is_set():
             message = _UNLOADED
-        else:
+        elif state == "crashed":  # a failed load is told by whoever asked for it
             _log.error("%s", message)
         self._update(state=state, stage=None, error=message, pid=None)
         if link:

@@ -23,13 +23,20 @@ class Models:
     """Loading returns at once; `Engine.statuses` shows how it goes, download and conversion included."""
 
     def __init__(
-        self, engine: Engine, catalog: Catalog, loaders: Loaders, settings: SettingsStore, flags: LoadOptions
+        self,
+        engine: Engine,
+        catalog: Catalog,
+        loaders: Loaders,
+        settings: SettingsStore,
+        flags: LoadOptions,
+        remembers: bool,
     ) -> None:
         self.default_options = flags
         self._engine = engine
         self._catalog = catalog
         self._loaders = loaders
         self._settings = settings
+        self._remembers = remembers
         self._lock = threading.RLock()
 
     def load(self, name: str, options: LoadOptions | None = None) -> Backend:
@@ -73,6 +80,8 @@ class Models:
 
     def _start(self, name: str, find: Callable[[Work], ModelFacts], options: LoadOptions) -> Backend:
         def remember(model: LoadedModel) -> None:
+            if not self._remembers:
+                return
             listed = any(facts.name == model.facts.name for facts in self._catalog.list())
             try:
                 self._settings.update(

@@ -1,6 +1,7 @@
 """How an option is declared, and how the surfaces read the declaration."""
 
 import difflib
+import functools
 import types
 import typing
 from collections.abc import Mapping
@@ -41,8 +42,15 @@ class Options(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def declared(cls) -> dict[str, Option]:
-        return {name: _describe(name, info) for name, info in cls.model_fields.items()}
+    @functools.cache
+    def declared(cls) -> Mapping[str, Option]:
+        return types.MappingProxyType(
+            {name: _describe(name, info) for name, info in cls.model_fields.items()}
+        )
+
+    @classmethod
+    def knows(cls, name: str) -> bool:
+        return any(name in (option.name, *option.about.aliases) for option in cls.declared().values())
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, which may use any spelling. Bad ones raise PlimsollError."""

@@ -1,0 +1,191 @@
+"""Keeps a number of rows running, and writes their results in the input's order."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from plimsoll.batches.journal import Journal
+from plimsoll.batches.results import OutputFormat, Result
+from plimsoll.batches.rows import Row
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.events import Done, Failed, Text
+from plimsoll.core.prompt import Prompt
+from plimsoll.core.work import Work
+from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.job import Job, Request
+from plimsoll.options.batch import BatchOptions
+from plimsoll.options.sampling import SamplingOptions
+from plimsoll.prompts.renderer import Renderer
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Sequence[Row]
+    output: Path
+    sampling: SamplingOptions
+    options: BatchOptions
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    failed: int
+    cut_off: int
+
+    def __str__(self) -> str:
+        sentences = [f"{self.rows - self.failed:,} of {self.rows:,} rows are done."]
+        if self.failed:
+            sentences.append(f"{self.failed:,} failed.")
+        if self.cut_off:
+            sentences.append(f"{self.cut_off:,} reached the length limit.")
+        return " ".join(sentences)
+
+
+class BatchRun:
+    """`tell` gets each notice once, and each bad row's problem."""
+
+    def __init__(
+        self, batch: Batch, backend: Backend, renderer: Renderer, work: Work, tell: Callable[[str], None]
+    ) -> None:
+        self._batch = batch
+        self._backend = backend
+        self._renderer = renderer
+        self._work = work
+        self._tell = tell
+        self._told: set[str] = set()
+        self._telling = threading.Lock()
+
+    def run(self) -> Summary:
+        """When it raises, whatever the cause, the same batch again goes on where this one ended."""
+        model = self._backend.wait_until_ready(self._work.cancel)
+        try:
+            return self._write(model)
+        except OSError as error:
+            raise PlimsollError(f"Could not write {self._batch.output}: {error.strerror}.") from None
+
+    def _write(self, model: LoadedModel) -> Summary:
+        rows, output = self._batch.rows, self._batch.output
+        journal = Journal(output, self._identity(model))
+        if journal.was_another_job:
+            self._tell(
+                "The input, model or options have changed since the interrupted run, so it starts over."
+            )
+        elif journal.results:
+            self._tell(f"Resuming: {len(journal.results):,} of {len(rows):,} rows were already done.")
+        results, form, written = dict(journal.results), OutputFormat(output, rows), 0
+        with (
+            output.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+            closing(
+                self._results(model, [index for index in range(len(rows)) if index not in results])
+            ) as coming,
+        ):
+            file.write(form.header())
+            while True:
+                while written in results:
+                    file.write(form.line(rows[written], results[written]))
+                    written += 1
+                file.flush()
+                if written == len(rows):
+                    break
+                self._work.report(f"{len(results):,} of {len(rows):,} rows", len(results) / len(rows))
+                index, results[index] = next(coming)
+                if error := results[index].error:
+                    self._tell(f"Line {rows[index].line}: {error}")
+                else:
+                    journal.add(index, results[index])
+        journal.path.unlink()
+        reasons = [result.finish_reason for result in results.values()]
+        return Summary(len(rows), reasons.count("error"), reasons.count("length"))
+
+    def _identity(self, model: LoadedModel) -> str:
+        # Options that only change the speed may differ, as when a run that ran out of memory is resumed.
+        rows = [(row.prompt, row.messages, row.fields) for row in self._batch.rows]
+        facts = [
+            str(model.facts.path),
+            model.facts.size_bytes,
+            self._batch.sampling.model_dump(mode="json"),
+            rows,
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def _results(self, model: LoadedModel, indexes: list[int]) -> Generator[tuple[int, Result], None, None]:
+        options = self._batch.options
+        most_tokens = options.batch_tokens or model.n_ctx
+        running: dict[Future[Result], tuple[int, int, Job]] = {}  # the row, its prompt's length, its job
+
+        def collect() -> Iterator[tuple[int, Result]]:
+            self._work.check()
+            for future in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future)[0], future.result()
+
+        with ThreadPoolExecutor(options.batch_rows) as readers:
+            try:
+                for index in indexes:
+                    prepared = self._prepare(self._batch.rows[index], model)
+                    if isinstance(prepared, Result):
+                        yield index, prepared
+                        continue
+                    tokens, sampling = prepared
+                    while running and (
+                        len(running) == options.batch_rows
+                        or len(tokens) + sum(length for _, length, _ in running.values()) > most_tokens
+                    ):
+                        yield from collect()
+                    job = self._backend.submit(Request(tokens, sampling))
+                    running[readers.submit(self._read, job)] = (index, len(tokens), job)
+                while running:
+                    yield from collect()
+            finally:
+                for _, _, job in running.values():
+                    job.cancel()
+
+    def _prepare(self, row: Row, model: LoadedModel) -> tuple[list[int], SamplingOptions] | Result:
+        if row.problem:
+            return Result(finish_reason="error", error=row.problem)
+        if not (row.messages or row.prompt.strip()):
+            return Result()  # a blank line stays one, so that the two files line up
+        try:
+            own = {
+                name: value
+                for name, value in row.fields.items()
+                if SamplingOptions.knows(name) and value != ""
+            }
+            sampling = self._batch.sampling.updated(own)
+            prompt = Prompt(row.prompt)
+            if row.messages:
+                chat = self._renderer.render(model.tokenizer, row.messages)
+                prompt, sampling = chat.prompt, sampling.updated({"stop": (*sampling.stop, *chat.stop)})
+                self._tell_once(chat.notes)
+            return self._backend.encode(prompt), sampling
+        except PlimsollError as error:
+            return self._failure(str(error))
+
+    def _read(self, job: Job) -> Result:
+        *events, last = job
+        if isinstance(last, Failed):
+            return self._failure(last.message)
+        assert isinstance(last, Done)
+        self._tell_once(last.notices)
+        return Result(
+            text="".join(event.text for event in events if isinstance(event, Text)),
+            token_ids=list(last.token_ids),
+            finish_reason="length" if last.reason in ("length", "context_full") else "stop",
+            logprobs=[token.logprob for token in last.logprobs] or None,
+        )
+
+    def _failure(self, message: str) -> Result:
+        if self._backend.status().state != "ready":  # so it is no fault of this row's
+            raise PlimsollError(f"{message}\nFinished rows are kept: run the same batch again to resume.")
+        return Result(finish_reason="error", error=message)
+
+    def _tell_once(self, notices: Sequence[str]) -> None:
+        with self._telling:
+            for notice in notices:
+                if notice not in self._told:
+                    self._told.add(notice)
+                    self._tell(notice)

@@ -1,0 +1,61 @@
+"""`batch`: run a file of prompts."""
+
+import argparse
+import logging
+from contextlib import closing
+from pathlib import Path
+
+from plimsoll.cli.option_flags import add_option_flags, read_option_flags
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.folders import Folders
+from plimsoll.options.batch import BatchOptions
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
+
+HELP = "Run each prompt of a text, JSONL or CSV file. An interrupted run resumes."
+_log = logging.getLogger(__name__)
+_MOST_SEQUENCES = 256
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="A name, a path or a hub id.")
+    parser.add_argument(
+        "--input",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="A raw prompt on each line; or .jsonl with prompt or messages; or .csv with a prompt column.",
+    )
+    parser.add_argument(
+        "--output", required=True, type=Path, metavar="FILE", help="A line for each row; or .jsonl; or .csv."
+    )
+    add_option_flags(parser, BatchOptions, LoadOptions, SamplingOptions)
+
+
+def run(arguments: argparse.Namespace, folders: Folders) -> int:
+    from plimsoll.app import Runtime
+    from plimsoll.batches.rows import parse_rows, read_text
+    from plimsoll.batches.run import Batch, BatchRun
+    from plimsoll.cli.loading import load_in_terminal
+    from plimsoll.cli.progress import terminal_work
+
+    options = read_option_flags(arguments, BatchOptions)
+    sampling = read_option_flags(arguments, SamplingOptions)
+    source, output = arguments.input.expanduser(), arguments.output.expanduser()
+    rows = parse_rows(read_text(source), source.name, options.column)
+    if output.exists() and (output.samefile(source) or not output.is_file()):
+        raise PlimsollError(f"--output must name a file other than the input, which {output} is not.")
+    sequences = min(_MOST_SEQUENCES, max(options.batch_rows, 2) * sampling.num_beams)
+    load = LoadOptions(n_seq=sequences).updated(read_option_flags(arguments, LoadOptions).given())
+    with closing(Runtime(folders)) as runtime, terminal_work() as work:
+        backend = load_in_terminal(runtime, arguments.model, load, work)
+        summary = BatchRun(
+            Batch(rows, output, sampling, options), backend, runtime.renderer, work, _tell
+        ).run()
+    _log.info("%s", summary)
+    print(output)
+    return 1 if summary.failed else 0
+
+
+def _tell(message: str) -> None:
+    _log.warning("%s", message)

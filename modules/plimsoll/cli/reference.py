@@ -1,0 +1,74 @@
+"""Writes docs/options.md from the declarations."""
+
+from plimsoll.cli.option_flags import flag_names
+from plimsoll.loaders.registry import all_loaders
+from plimsoll.options.batch import BatchOptions
+from plimsoll.options.declare import Option, Options
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
+
+_INTRODUCTION = """\
+# Commands and options
+
+<!-- Written by `python -m plimsoll.cli.reference`; change the declarations, not this file. -->
+
+`./start.sh ARGS`, `python server.py ARGS` and `plimsoll ARGS` are one program. Results go to standard output,
+progress and logs to standard error. `-` and `_` are the same in a flag.
+
+| Command | Does |
+|---|---|
+| (none) | Serves the page on `--listen-port` (7860, or the next free port), with `--model` loaded if one is named. `GET /health` answers 200 from then on. `--no-auto-launch` opens no browser |
+| `doctor [--json]` | Prints the hardware, each loader's state and all versions, for a bug report |
+| `download`, `convert` | See [models](models.md) |
+| `batch`, `compare` | See [batches and comparisons](batch.md) |
+
+Every command takes `--user-data-dir FOLDER`, `--verbose` and `--config FILE.yaml`. The file's keys are flags, in
+any of their spellings. The command line wins over it, and keys of other commands are passed over, so that one file
+can serve them all.
+
+```yaml
+model: HuggingFaceTB/SmolLM2-360M-Instruct
+n_ctx: 8192
+do_sample: false
+stop: ["###", "\\n\\n"]
+```
+
+Sampling flags set the page's defaults for that run. What you change on the page is saved in `settings.yaml`. A
+switch is turned off with `--no-NAME`.
+"""  # noqa: E501
+
+
+def options_page() -> str:
+    tables = {"Loading": LoadOptions, "Sampling": SamplingOptions, "Batches": BatchOptions}
+    return _INTRODUCTION + "".join(f"\n## {title}\n\n{_table(kind)}" for title, kind in tables.items())
+
+
+def _table(kind: type[Options]) -> str:
+    rows = [f"| {' | '.join(_cells(option, kind))} |\n" for option in kind.declared().values()]
+    return "| Flag | Default | Meaning |\n|---|---|---|\n" + "".join(rows)
+
+
+def _cells(option: Option, kind: type[Options]) -> list[str]:
+    switches = [f"--{name.replace('_', '-')}" for name in option.about.switches]
+    meaning = [option.about.help]
+    if option.choices:
+        meaning.append(f"One of {', '.join(f'`{choice}`' for choice in option.choices)}.")
+    takers = [name for name, loader in all_loaders().items() if option.name in loader.option_names]
+    if kind is LoadOptions and 0 < len(takers) < len(all_loaders()):
+        meaning.append(f"For {' and '.join(takers)}.")
+    flags = ", ".join(f"`{flag}`" for flag in flag_names(option) + switches)
+    return [flags, _default(option), " ".join(meaning).replace("|", "\\|")]
+
+
+def _default(option: Option) -> str:
+    if option.default is None:
+        return "automatic"
+    if option.kind is bool:
+        return "on" if option.default else "off"
+    if option.kind in (tuple, dict):
+        return ", ".join(f"`{repr(item)[1:-1]}`" for item in option.default) or "none"
+    return f"{option.default:g}" if option.kind is float else str(option.default)
+
+
+if __name__ == "__main__":
+    print(options_page(), end="")
