@@ -16,7 +16,6 @@ from pygments.util import ClassNotFound
 
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
-_LINK_ATTRIBUTES = 'target="_blank" rel="noopener noreferrer"'
 _LONGEST_HIGHLIGHTED = 50_000
 
 
@@ -78,12 +77,12 @@ class _Renderer(RendererHTML):
     code_block = fence
 
     def link_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
-        return f"<a{self.renderAttrs(tokens[idx])} {_LINK_ATTRIBUTES}>"
+        return _open_link(str(tokens[idx].attrs["href"]))
 
     def image(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         """A link, since loading it would tell a stranger's server what its address spells out."""
-        address = escape(str(tokens[idx].attrs["src"]))
-        return f'<a href="{address}" {_LINK_ATTRIBUTES}>Image: {escape(tokens[idx].content) or address}</a>'
+        address = str(tokens[idx].attrs["src"])
+        return f"{_open_link(address)}Image: {escape(tokens[idx].content or address)}</a>"
 
     def table_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         return '<div class="table" tabindex="0"><table>'
@@ -97,6 +96,10 @@ def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
     # A line such as "[1]: https://..." would vanish as a definition; models mean it to be read.
     return parser.enable(["table", "strikethrough"]).disable("reference")
+
+
+def _open_link(address: str) -> str:
+    return f'<a href="{escape(address)}" target="_blank" rel="noopener noreferrer">' if address else "<a>"
 
 
 def _highlight(code: str, language: str) -> str:

@@ -22,7 +22,7 @@ class LoadForm:
 
     def __init__(self, app: App, page: gr.Blocks, chosen: gr.HTML) -> None:
         self._app = app
-        declared = LoadOptions.declared()
+        declared = dict(LoadOptions.declared())
         with gr.Row(elem_classes="card-head"):
             self._title = text("Load", "h2")
             button = gr.Button("Load", variant="primary", size="md", scale=0, min_width=0, elem_id="load")

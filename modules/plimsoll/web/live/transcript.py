@@ -1,14 +1,14 @@
 """The open chat, as changes. While a reply streams, only its last blocks are read and sent."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from plimsoll.chats.message import Message
 from plimsoll.chats.service import Chats
 from plimsoll.web.live import views
 from plimsoll.web.markdown import GrowingMarkdown
 
-PAGE_OF_MESSAGES = 40
+_PAGE_OF_MESSAGES = 40
 
 
 @dataclass
@@ -38,11 +38,16 @@ class _Shown:
         }
 
 
+class _Version(NamedTuple):
+    revision: int
+    pages: int
+
+
 @dataclass
 class _View:
     chat_id: str | None
     pages: int = 1
-    read_at: tuple[int, int] | None = None  # the chat's revision, and `pages`
+    read_at: _Version | None = None
     first_id: int | None = None  # the oldest message on the page, which stays as the chat grows
     shown: dict[int, _Shown] = field(default_factory=dict)
 
@@ -65,20 +70,23 @@ class TranscriptFeed:
         view = self._view
         if view is None:
             return None
-        now = (self._chats.revision(view.chat_id) if view.chat_id else 0, view.pages)
+        now = _Version(self._chats.revision(view.chat_id) if view.chat_id else 0, view.pages)
         if now != view.read_at:
             return self._outline(view, now)
         reply = self._chats.live(view.chat_id) if view.chat_id else None
         change = view.shown[reply.id].change_to(reply) if reply and reply.id in view.shown else None
         return {"changes": [change]} if change else None
 
-    def _outline(self, view: _View, now: tuple[int, int]) -> dict[str, Any]:
+    def _outline(self, view: _View, now: _Version) -> dict[str, Any]:
         """The order of the messages, with those that are new or have changed."""
         branch = self._chats.messages(view.chat_id) if view.chat_id else []
         opening = view.read_at is None
-        more_pages = now[1] - (view.read_at[1] if view.read_at else 0)
-        start = next((at for at, message in enumerate(branch) if message.id == view.first_id), len(branch))
-        start = max(0, start - more_pages * PAGE_OF_MESSAGES)
+        ids = [message.id for message in branch]
+        if view.read_at and view.first_id in ids:
+            start = ids.index(view.first_id) - (now.pages - view.read_at.pages) * _PAGE_OF_MESSAGES
+        else:
+            start = len(ids) - _PAGE_OF_MESSAGES
+        start = max(0, start)
         recent = branch[start:]
         view.read_at = now
         view.first_id = recent[0].id if recent else None
