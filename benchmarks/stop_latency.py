@@ -45,8 +45,8 @@ def main(model: str, loader: str | None = None) -> None:
             seconds_to_end(backend, seed, whole * seed / (STOPS + 3)) for seed in range(1, STOPS + 1)
         )
     print(
-        f"{loaded.loader}: reading {PROMPT_TOKENS:,} tokens takes {whole:.1f} s; Stop takes {stops[STOPS // 2]:.2f} s, "
-        f"at worst {stops[-1]:.2f} s ({stops[-1] / whole:.3f} of the whole)"
+        f"{loaded.loader}: reading {PROMPT_TOKENS:,} tokens takes {whole:.1f} s; "
+        f"Stop takes {stops[STOPS // 2]:.2f} s, at worst {stops[-1]:.2f} s ({stops[-1] / whole:.3f} of the whole)"
     )
 
 

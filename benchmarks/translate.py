@@ -63,9 +63,7 @@ def main(source: str) -> None:
             ratios.append(theirs / ours)
             same = sum(map(str.__eq__, batch.output.read_text().splitlines(), expected))
             print(f"generate {theirs:.1f} s, batch {ours:.1f} s; {same} of {len(prompts)} lines are the same")
-    print(
-        f"batch runs at {statistics.median(ratios):.2f} times the speed ({min(ratios):.2f} to {max(ratios):.2f})"
-    )
+    print(f"Speed ratio: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
 
 
 if __name__ == "__main__":

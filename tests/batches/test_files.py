@@ -41,6 +41,11 @@ def test_tables_as_spreadsheets_save_them(text):
     assert prompts(text, "in.csv") == ["a, b", "c\nd"]
 
 
+def test_a_column_named_like_an_option_sets_it_however_it_is_typed():
+    (row,) = parse_rows("Prompt, Max New Tokens, seed, note\na, 5, , x", "in.csv", "prompt")
+    assert row.sampling() == {"max_new_tokens": "5"}
+
+
 def test_a_table_s_bad_rows_are_named_and_the_rest_are_read():
     rows = parse_rows('prompt\nHello, world\n"a"b\nfine\n', "in.csv", "prompt")
     assert [(row.line, bool(row.problem), row.prompt) for row in rows] == [
@@ -66,7 +71,16 @@ def test_a_file_that_cannot_be_used_says_why(text, name, words):
 
 @pytest.mark.parametrize(
     "line",
-    ["{", "[]", "{}", '{"prompt": 1}', '{"messages": []}', '{"messages": [{"role": "user"}]}', "[" * 9999],
+    [
+        "{",
+        "[]",
+        "{}",
+        '{"prompt": 1}',
+        '{"messages": []}',
+        '{"messages": [{"role": "Human", "content": "a"}]}',
+        '{"messages": [{"role": "user"}]}',
+        "[" * 9999,
+    ],
 )
 def test_a_bad_json_row_does_not_spoil_the_next(line):
     bad, good = parse_rows(f'{line}\n\n{{"prompt": "a"}}\n', "in.jsonl", "prompt")

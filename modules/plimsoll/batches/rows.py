@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.options.sampling import SamplingOptions
 from plimsoll.prompts.chat import ChatMessage
 
 JSON_LINES = (".jsonl", ".ndjson")
 TABLES = (".csv", ".tsv")
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Row:
     messages: tuple[ChatMessage, ...] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)  # all its columns or keys
     problem: str | None = None
+
+    def sampling(self) -> dict[str, Any]:
+        """Its fields that are named like sampling options."""
+        named = {re.sub(r"[\s-]+", "_", name.strip().lower()): value for name, value in self.fields.items()}
+        return {name: value for name, value in named.items() if SamplingOptions.knows(name) and value != ""}
 
 
 def read_text(path: Path) -> str:
@@ -72,12 +79,14 @@ def _json_row(number: int, line: str, column: str) -> Row:
     if isinstance(messages, list) and messages and all(map(_is_message, messages)):
         return Row(number, messages=tuple(messages), fields=fields)
     return Row(
-        number, fields=fields, problem='"messages" must list objects with a "role" and a "content" text.'
+        number,
+        fields=fields,
+        problem=f'Each message needs a "content" text and a "role": {", ".join(_ROLES)}.',
     )
 
 
 def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("role", "content"))
+    return isinstance(value, dict) and value.get("role") in _ROLES and isinstance(value.get("content"), str)
 
 
 def _table_rows(text: str, name: str, column: str) -> Iterator[Row]:
@@ -85,7 +94,7 @@ def _table_rows(text: str, name: str, column: str) -> Iterator[Row]:
     lines = io.StringIO(text).readlines()
     header_at, delimiter, header = _find_header(lines, name, column)
     prompt_at = [cell.strip().casefold() for cell in header].index(column.casefold())
-    reader = csv.reader(lines[header_at + 1 :], delimiter=delimiter, strict=True)
+    reader = csv.reader(lines[header_at + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         number = header_at + reader.line_num + 2
         try:

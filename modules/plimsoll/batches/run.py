@@ -150,12 +150,7 @@ class BatchRun:
         if not (row.messages or row.prompt.strip()):
             return Result()  # a blank line stays one, so that the two files line up
         try:
-            own = {
-                name: value
-                for name, value in row.fields.items()
-                if SamplingOptions.knows(name) and value != ""
-            }
-            sampling = self._batch.sampling.updated(own)
+            sampling = self._batch.sampling.updated(row.sampling())
             prompt = Prompt(row.prompt)
             if row.messages:
                 chat = self._renderer.render(model.tokenizer, row.messages)

@@ -1,5 +1,6 @@
 """The `plimsoll` command."""
 
+import io
 import logging
 import signal
 import sys
@@ -12,6 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN:  # nohup is heeded
             signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a model's characters
     try:
         from plimsoll.cli.parsing import parse
         from plimsoll.core.folders import Folders

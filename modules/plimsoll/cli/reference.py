@@ -39,7 +39,11 @@ switch is turned off with `--no-NAME`.
 
 
 def options_page() -> str:
-    tables = {"Loading": LoadOptions, "Sampling": SamplingOptions, "Batches": BatchOptions}
+    tables: dict[str, type[Options]] = {
+        "Loading": LoadOptions,
+        "Sampling": SamplingOptions,
+        "Batches": BatchOptions,
+    }
     return _INTRODUCTION + "".join(f"\n## {title}\n\n{_table(kind)}" for title, kind in tables.items())
 
 

@@ -42,15 +42,12 @@ class Options(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    @functools.cache
-    def declared(cls) -> Mapping[str, Option]:
-        return types.MappingProxyType(
-            {name: _describe(name, info) for name, info in cls.model_fields.items()}
-        )
+    def declared(cls) -> dict[str, Option]:
+        return dict(_declared(cls))
 
     @classmethod
     def knows(cls, name: str) -> bool:
-        return any(name in (option.name, *option.about.aliases) for option in cls.declared().values())
+        return any(name in (option.name, *option.about.aliases) for option in _declared(cls).values())
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, which may use any spelling. Bad ones raise PlimsollError."""
@@ -78,6 +75,11 @@ class Options(pydantic.BaseModel):
     def given(self) -> dict[str, Any]:
         """The options that were set, as plain values."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+
+@functools.cache
+def _declared(kind: type[Options]) -> Mapping[str, Option]:
+    return {name: _describe(name, info) for name, info in kind.model_fields.items()}
 
 
 def unknown_name(kind: str, name: str, known: list[str]) -> str:
