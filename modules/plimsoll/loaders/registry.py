@@ -8,12 +8,13 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.light import Loader
 from plimsoll.loaders.llama_cpp import LlamaCppLoader
+from plimsoll.loaders.mlx import MlxLoader
 from plimsoll.loaders.state import LoaderState
 from plimsoll.loaders.transformers import TransformersLoader
 
 
 def all_loaders() -> dict[str, Loader]:
-    loaders: list[Loader] = [LlamaCppLoader(), TransformersLoader()]
+    loaders: list[Loader] = [LlamaCppLoader(), TransformersLoader(), MlxLoader()]
     return {loader.name: loader for loader in loaders}
 
 
@@ -33,7 +34,8 @@ def choose_loader(
     candidates = [loaders[requested]] if requested else list(loaders.values())
     readers = [loader for loader in candidates if not loader.refusal(facts)]
     if not readers:
-        raise PlimsollError(candidates[0].refusal(facts))
+        nearest = max(candidates, key=lambda loader: loader.preference(facts, hardware)[0])
+        raise PlimsollError(nearest.refusal(facts))
     readers.sort(key=lambda loader: -loader.preference(facts, hardware)[0])
     best = readers[0]
     unusable = f"{best.name} cannot be used: {states[best.name].reason}"

@@ -1,0 +1,86 @@
+"""An mlx-lm network as a Model, with a cache for each sequence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mlx.core as mx
+
+from plimsoll.loaders.heavy import LoadReport, Logits, Step, Tokenizer
+from plimsoll.loaders.mlx import batching, caches, trials
+from plimsoll.loaders.mlx.caches import Cache
+from plimsoll.loaders.mlx.logits import LogitRows, MlxLogits
+
+
+class MlxSequences:
+    def __init__(self, network: Any, empty: Cache, tokenizer: Tokenizer, report: LoadReport) -> None:
+        self.report = report
+        self.tokenizer = tokenizer
+        self.vocabulary_size = trials.vocabulary_size(network, empty)
+        self.always_rewinds = all(map(caches.keeps_every_token, caches.leaves(empty)))
+        batching.route_attention(network)
+        self.batches = trials.can_batch(network, empty)
+        self._network = network
+        self._empty = empty
+        self._caches: dict[int, Cache] = {}
+        self._lengths = [0] * report.options.n_seq
+
+    def forward(self, steps: Sequence[Step]) -> list[Logits]:
+        for step in steps:
+            if step.seq not in self._caches:
+                self._caches[step.seq] = caches.duplicate(self._empty)
+            self._lengths[step.seq] += len(step.tokens)
+            if chunk := step.tokens[:-1] if step.wants_logits else step.tokens:
+                self._read(self._caches[step.seq], chunk)
+        writing = [step for step in steps if step.wants_logits]
+        groups = [writing] if self.batches and writing else [[step] for step in writing]
+        return [logits for group in groups for logits in self._write(group)]
+
+    def rewind(self, seq: int, keep: int) -> bool:
+        layers = list(caches.leaves(self._caches[seq]))
+        if not all(map(caches.can_cut, layers)):
+            return False
+        for layer in layers:
+            caches.cut(layer, self._lengths[seq] - keep)
+        self._lengths[seq] = keep
+        return True
+
+    def snapshot(self, seq: int) -> object:
+        """Leaves out the layers that keep every token: they are the large ones, and can be cut."""
+        return [
+            None if caches.keeps_every_token(layer) else caches.duplicate([layer])[0]
+            for layer in caches.leaves(self._caches[seq])
+        ]
+
+    def restore(self, seq: int, keep: int, snapshot: object) -> None:
+        assert isinstance(snapshot, list)
+        for layer, saved in zip(caches.leaves(self._caches[seq]), snapshot, strict=True):
+            if saved is None:
+                caches.cut(layer, self._lengths[seq] - keep)
+            else:
+                layer.__dict__ = vars(caches.duplicate([saved])[0])
+        self._lengths[seq] = keep
+
+    def fork(self, source: int, target: int) -> None:
+        if source in self._caches:
+            self._caches[target] = caches.duplicate(self._caches[source])
+        self._lengths[target] = self._lengths[source]
+
+    def drop(self, seq: int) -> None:
+        self._caches.pop(seq, None)
+        self._lengths[seq] = 0
+
+    def _read(self, cache: Cache, tokens: Sequence[int]) -> None:
+        """Only the cache is evaluated, so the logits never are. It waits, as chunks are sized by time."""
+        self._network(mx.array([list(tokens)]), cache=cache)
+        caches.detach_states(cache)
+        mx.eval(caches.arrays(cache))
+
+    def _write(self, steps: Sequence[Step]) -> list[Logits]:
+        """Starts the work and does not wait for it."""
+        rows = [self._caches[step.seq] for step in steps]
+        cache = rows[0] if len(rows) == 1 else batching.together(rows)
+        logits = LogitRows(self._network(mx.array([[step.tokens[-1]] for step in steps]), cache=cache)[:, -1])
+        # The logits depend on all of an attention cache. Other states would be left as a growing graph.
+        states = [] if self.batches else [caches.arrays(row) for row in rows]
+        mx.async_eval(logits.arrays, states)
+        return [MlxLogits(logits, index) for index in range(len(steps))]
