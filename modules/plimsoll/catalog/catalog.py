@@ -5,7 +5,7 @@ import os
 import threading
 from pathlib import Path
 
-from plimsoll.catalog import conversion, discovery, hub_cache
+from plimsoll.catalog import conversion, discovery, hub_cache, mlx_conversion
 from plimsoll.catalog.hub_files import NotOffered
 from plimsoll.catalog.hub_id import parse_hub_id
 from plimsoll.catalog.local import LocalModels
@@ -113,6 +113,17 @@ class Catalog:
         if names_a_folder:
             output /= conversion.default_name(facts, quant)
         conversion.convert_to_gguf(facts, output, quant, self._folders.cache, work)
+        return self._local.at(output)
+
+    def convert_to_mlx(self, source: str, output: Path | None, quant: str | None, work: Work) -> ModelFacts:
+        """Writes the new folder `output`; by default in the models folder."""
+        bits = mlx_conversion.checked_bits(quant) if quant else None
+        if output:
+            output = path_from(str(output))
+            conversion.refuse_to_overwrite(output)  # before a long download
+        facts = self.resolve(source, work)
+        output = output or self._folders.models / mlx_conversion.default_name(facts, bits)
+        mlx_conversion.convert_to_mlx(facts, output, bits, work)
         return self._local.at(output)
 
     def fetch_starter(self, starter: Starter, work: Work, wait_for_loader: WaitForLoader) -> ModelFacts:

@@ -41,7 +41,7 @@ def checked_quant(text: str) -> str:
 
 def default_name(source: ModelFacts, quant: str | None) -> str:
     quant = quant or _unchanged_quant(source)
-    return f"{_title(source)}-{quant}.gguf" if quant else f"{_title(source)}.gguf"
+    return f"{title_of(source)}-{quant}.gguf" if quant else f"{title_of(source)}.gguf"
 
 
 def refuse_to_overwrite(output: Path) -> None:
@@ -58,7 +58,7 @@ def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: 
     needed = sum(int(source.size_bytes * _bits(step) / source_bits) for step in steps)
     require_room(output.parent, needed, f"Converting {source.name}", "choose another disk with --output")
     try:
-        with _scratch_beside(output) as scratch:
+        with scratch_beside(output) as scratch:
             _publish(_make(source, steps, scratch, cache, work), output)
     except OSError as error:
         raise PlimsollError(f"Could not write {output}: {error.strerror}. Choose another --output.") from None
@@ -107,7 +107,7 @@ def _make(source: ModelFacts, steps: list[str | None], scratch: Path, cache: Pat
             environment={"HF_HUB_OFFLINE": "1"},
         )
 
-    name, converted, quantised = _title(source), scratch / "converted.gguf", scratch / "quantised.gguf"
+    name, converted, quantised = title_of(source), scratch / "converted.gguf", scratch / "quantised.gguf"
     if source.format == "gguf":
         converted = source.path
     else:
@@ -124,7 +124,7 @@ def _make(source: ModelFacts, steps: list[str | None], scratch: Path, cache: Pat
     return quantised
 
 
-def _title(source: ModelFacts) -> str:
+def title_of(source: ModelFacts) -> str:
     """The model's name without its owner, its quant or a file's ending."""
     if source.source == ollama.SOURCE:
         return source.name.rpartition("/")[2].replace(":", "-")
@@ -138,7 +138,7 @@ def _title(source: ModelFacts) -> str:
 
 
 @contextlib.contextmanager
-def _scratch_beside(output: Path) -> Iterator[Path]:
+def scratch_beside(output: Path) -> Iterator[Path]:
     output.parent.mkdir(parents=True, exist_ok=True)
     for left_over in output.parent.glob(f"{_SCRATCH_PREFIX}*"):  # by a run that was killed
         owner = left_over.name.removeprefix(_SCRATCH_PREFIX).partition("-")[0]
