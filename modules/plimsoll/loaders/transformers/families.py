@@ -12,19 +12,23 @@ def _names(text: str) -> frozenset[str]:
 # All mixing of tokens goes through the attention function, and all positions come from `position_ids`.
 PACKED = _names("""
     apertus arcee cohere cohere2 ernie4_5 ernie4_5_moe exaone4 gemma gemma2 gemma3_text glm glm4 glm4_moe
-    gpt2 gpt_bigcode gpt_neox gpt_oss granite granitemoe helium llama ministral mistral mixtral olmo olmo2
-    olmo3 olmoe opt phi phi3 qwen2 qwen2_moe qwen3 qwen3_moe seed_oss smollm3 stablelm starcoder2
+    gpt2 gpt_bigcode gpt_neox gpt_oss granite granitemoe helium hunyuan_v1_dense hunyuan_v1_moe llama
+    minimax_m2 ministral ministral3 mistral mixtral olmo olmo2 olmo3 olmoe opt phi phi3 qwen2 qwen3 qwen3_moe
+    seed_oss smollm3 starcoder2
 """)
 PACKED_ENCODER_DECODERS = _names("bart marian mbart mt5 pegasus t5")
 # Rows of different lengths can be padded at the left and decoded together.
-STACKED = _names("bloom codegen deepseek_v2 deepseek_v3 falcon gptj mpt")
+STACKED = _names("""
+    biogpt bitnet bloom codegen deepseek_v2 deepseek_v3 exaone falcon glm4_moe_lite gpt_neo gptj internlm3 mpt
+    nemotron persimmon qwen2_moe stablelm xglm
+""")
 # Recurrent layers that keep their state when given several tokens on top of it. Others drop it.
 CONTINUES = _names("""
     bamba falcon_h1 granitemoehybrid lfm2 lfm2_moe mamba2 nemotron_h qwen3_5_moe_text qwen3_5_text qwen3_next
 """)
 CONTINUES_WHEN_RECORDING = _names("falcon_mamba mamba")
-# The state lives in the model's own modules, where sequences would mix.
-STATE_IN_MODULES = _names("recurrent_gemma")
+# The state lives in the model's own modules, where sequences would mix, or cannot be read in chunks.
+UNCACHED = _names("cpmant moshi recurrent_gemma xlm")
 # Positions are looked up in a table, which has no row beyond the trained length.
 POSITION_TABLE = _names("""
     bart biogpt blenderbot blenderbot-small codegen ctrl gpt2 gpt_bigcode gpt_neo gptj marian mbart mpt mvp

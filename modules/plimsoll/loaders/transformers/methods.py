@@ -34,7 +34,7 @@ def _takes_a_cache(model: Network) -> bool:
     return (
         model._supports_default_dynamic_cache()
         and "cache" in inspect.signature(model.forward).parameters
-        and model.config.model_type not in families.STATE_IN_MODULES
+        and model.config.model_type not in families.UNCACHED
     )
 
 

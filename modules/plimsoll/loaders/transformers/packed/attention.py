@@ -47,6 +47,7 @@ def _attention(
 ) -> tuple[Tensor, None]:
     row: Row | None = settings.get("packed_row")
     if row is None:  # an encoder, which has no cache
+        assert not module.is_causal, "This family does not hand the packed row down to its attention."
         return sdpa_attention_forward(module, query, key, value, mask, **settings)[0], None
     reading = row.source if row.source and module in row.cross_attention else row.own
     if reading.new_cells is not None:
@@ -71,9 +72,7 @@ def _attend(
     scale = settings.get("scaling") or width**-0.5
     keys, values = (group.read(part, window) for part in stored)
     queries = queries.to(keys.dtype).view(group.size, -1, heads, width).transpose(1, 2)
-    mask = group.mask(window)
-    if group.bias is not None:
-        mask = group.bias if mask is None else group.bias.masked_fill(~mask, -torch.inf)
+    mask = group.mask(window, keys.dtype)
     mask = None if mask is None else mask.to(queries.device)
     if eager or softcap or sinks is not None:
         output = _written_out(queries * scale, keys, values, mask, softcap, sinks)
@@ -83,10 +82,12 @@ def _attend(
         output = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scale)
         return output.reshape(tokens, heads, -1)
     else:
-        if (sharing := heads // keys.shape[1]) > 1:
+        if (sharing := heads // keys.shape[1]) > 1 and keys.device.type != "cpu":
             # With a mask, SDPA's own way of sharing keys falls back to its slowest kernel on CUDA.
             keys, values = keys.repeat_interleave(sharing, 1), values.repeat_interleave(sharing, 1)
-        output = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
+        output = torch.nn.functional.scaled_dot_product_attention(
+            queries, keys, values, mask, scale=scale, enable_gqa=keys.shape[1] != heads
+        )
     return output.transpose(1, 2).reshape(tokens, heads, -1)
 
 
@@ -105,7 +106,7 @@ def _written_out(
     if softcap:
         scores = torch.tanh(scores / softcap) * softcap
     if mask is not None:
-        scores = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+        scores = scores + mask
     if sinks is not None:
         scores = torch.cat([scores, sinks.float().view(1, -1, 1, 1).expand(readers, -1, count, 1)], dim=-1)
     weights = scores.softmax(dim=-1)[..., : keys.shape[2]].to(values.dtype)

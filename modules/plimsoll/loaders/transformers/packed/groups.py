@@ -56,13 +56,16 @@ class Group:
         gathered = stored.index_select(0, self._padded_cells[:, skipped:].flatten().to(stored.device))
         return gathered.view(self.size, -1, *stored.shape[1:]).transpose(1, 2)
 
-    def mask(self, window: int | None) -> Tensor | None:
-        """(reader, 1, query, key), true where a query sees a key that `read` gave. None if all see all."""
+    def mask(self, window: int | None, dtype: torch.dtype) -> Tensor | None:
+        """What to add to the scores of the keys that `read` gave: (reader, head or 1, query or 1, key)."""
         if window not in self._masks:
-            self._masks[window] = self._make_mask(window)
+            mask = self.bias
+            if (seen := self._seen(window)) is not None:
+                mask = torch.where(seen, 0.0 if mask is None else mask, -torch.inf)
+            self._masks[window] = None if mask is None else mask.to(dtype).contiguous()
         return self._masks[window]
 
-    def _make_mask(self, window: int | None) -> Tensor | None:
+    def _seen(self, window: int | None) -> Tensor | None:
         if self._lengths.min() == self._longest and (self.query_count == 1 or not self._causal):
             return None
         if not self._causal:
