@@ -46,7 +46,7 @@ def main(model: str, loader: str | None = None) -> None:
         )
     print(
         f"{loaded.loader}: reading {PROMPT_TOKENS:,} tokens takes {whole:.1f} s; "
-        f"Stop takes {stops[STOPS // 2]:.2f} s, at worst {stops[-1]:.2f} s ({stops[-1] / whole:.3f} of the whole)"
+        f"Stop takes {stops[STOPS // 2]:.2f} s, at worst {stops[-1]:.2f} s (ratio {stops[-1] / whole:.3f})"
     )
 
 
