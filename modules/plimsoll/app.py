@@ -11,6 +11,7 @@ from plimsoll.chats.service import Chats
 from plimsoll.core.folders import Folders
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
+from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
 from plimsoll.engine.tasks import Tasks
 from plimsoll.memory.hardware import read_hardware
@@ -37,10 +38,12 @@ class Runtime:
         self.catalog = Catalog(folders, self.settings)
         self.loaders = Loaders(self.hardware, folders.cache)
         self.engine = Engine()
+        self.planner = Planner(self.loaders, self.engine.statuses)
         self.models = Models(
             self.engine,
             self.catalog,
             self.loaders,
+            self.planner,
             self.settings,
             load_flags or LoadOptions(),
             self._remembers_model,

@@ -16,7 +16,8 @@ from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Work
 from plimsoll.engine.job import Request
 from plimsoll.engine.loaders import Loaders
-from plimsoll.engine.local import LocalBackend
+from plimsoll.engine.local import LocalBackend, Surroundings
+from plimsoll.engine.planner import Planner
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -26,6 +27,11 @@ from tests.support.waiting import wait_for
 SMALL = LoadOptions(n_ctx=512, threads=1)
 ENDLESS = Request(Prompt("One, two,"), SamplingOptions(temperature=0, ban_eos_token=True))
 SHORT = Request(Prompt("One, two, three,"), SamplingOptions(temperature=0, max_new_tokens=1))
+
+
+def lone_backend(find, loaders):
+    surroundings = Surroundings(loaders, Planner(loaders, list), lambda _: None, lambda _: None)
+    return LocalBackend("m", find, lambda _: SMALL, surroundings)
 
 
 def children():
@@ -74,7 +80,7 @@ def test_a_request_can_be_stopped_while_the_model_is_still_being_fetched(app, sm
         fetched.wait()
         return app.catalog.find(str(smollm_gguf))
 
-    with closing(LocalBackend("m", find, SMALL, app.loaders, lambda _: None, lambda _: None)) as backend:
+    with closing(lone_backend(find, app.loaders)) as backend:
         backend.start()
         stopped, patient = backend.submit(SHORT), backend.submit(SHORT)
         stopped.cancel()
@@ -127,9 +133,7 @@ def test_a_load_waits_for_a_loader_that_is_still_being_installed(app, smollm_ggu
     set_up("installing", "Compiling llama.cpp (41%)")
     loaders = Loaders(read_hardware(), app.folders.cache, environment=tmp_path)
     facts = app.catalog.find(str(smollm_gguf))
-    with closing(
-        LocalBackend("m", lambda _: facts, SMALL, loaders, lambda _: None, lambda _: None)
-    ) as backend:
+    with closing(lone_backend(lambda _: facts, loaders)) as backend:
         backend.start()
         job = backend.submit(SHORT)
         wait_for(lambda: backend.status().stage.label == "Compiling llama.cpp (41%)")

@@ -1,6 +1,7 @@
 """The one door to finding, downloading and converting models."""
 
 import builtins
+import contextlib
 import os
 import threading
 from pathlib import Path
@@ -125,6 +126,17 @@ class Catalog:
         output = output or self._folders.models / mlx_conversion.default_name(facts, bits)
         mlx_conversion.convert_to_mlx(facts, output, bits, work)
         return self._local.at(output)
+
+    def in_quant(self, facts: ModelFacts, quant: str, work: Work) -> ModelFacts:
+        """The same GGUF model in another quant: from the hub if it came from there, which is better."""
+        if facts.source == hub_cache.SOURCE:
+            with contextlib.suppress(NotOffered):
+                return self.resolve(f"{facts.name.partition(':')[0]}:{quant}", work)
+        name = conversion.default_name(facts, quant)
+        for made in (facts.path.with_name(name), self._folders.models / name):
+            if made.exists():
+                return self.find(str(made))
+        return self.convert(str(facts.path), None, quant, work)
 
     def fetch_starter(self, starter: Starter, work: Work, wait_for_loader: WaitForLoader) -> ModelFacts:
         """`wait_for_loader` blocks while that loader is being installed, and says whether it is usable."""

@@ -5,7 +5,7 @@ import logging
 from contextlib import closing
 from pathlib import Path
 
-from plimsoll.cli.option_flags import add_option_flags, read_option_flags
+from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.batch import BatchOptions
@@ -14,7 +14,6 @@ from plimsoll.options.sampling import SamplingOptions
 
 HELP = "Run each prompt of a text, JSONL or CSV file. An interrupted run resumes."
 _log = logging.getLogger(__name__)
-_MOST_SEQUENCES = 256
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +44,9 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     rows = parse_rows(read_text(source), source.name, options.column)
     if output.exists() and (output.samefile(source) or not output.is_file()):
         raise PlimsollError(f"--output must name a file other than the input, which {output} is not.")
-    sequences = min(_MOST_SEQUENCES, max(options.batch_rows, 2) * sampling.num_beams)
-    load = LoadOptions(n_seq=sequences).updated(read_option_flags(arguments, LoadOptions).given())
-    with closing(Runtime(folders)) as runtime, terminal_work() as work:
-        backend = load_in_terminal(runtime, arguments.model, load, work)
+    flags = read_load_flags(arguments, options.batch_rows)
+    with closing(Runtime(folders, flags)) as runtime, terminal_work() as work:
+        backend = load_in_terminal(runtime, arguments.model, None, work)
         summary = BatchRun(
             Batch(rows, output, sampling, options), backend, runtime.renderer, work, _tell
         ).run()

@@ -9,7 +9,7 @@ from plimsoll.engine.backend import Backend
 from plimsoll.options.load import LoadOptions
 
 
-def load_in_terminal(runtime: Runtime, name: str, options: LoadOptions, work: Work) -> Backend:
+def load_in_terminal(runtime: Runtime, name: str, options: LoadOptions | None, work: Work) -> Backend:
     if not logging.getLogger("plimsoll").isEnabledFor(logging.DEBUG):
         # The command reports results and failures itself.
         logging.getLogger("plimsoll.engine.reply_log").disabled = True

@@ -4,7 +4,10 @@ import argparse
 from typing import Any, TypeVar
 
 from plimsoll.options.declare import Option, Options
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.sampling import SamplingOptions
 
+_MOST_SEQUENCES = 256
 _Kind = TypeVar("_Kind", bound=Options)
 
 
@@ -31,6 +34,13 @@ def read_option_flags(arguments: argparse.Namespace, kind: type[_Kind]) -> _Kind
     return kind().updated(
         {name: value for name, value in vars(arguments).items() if name in kind.model_fields}
     )
+
+
+def read_load_flags(arguments: argparse.Namespace, rows: int = 1) -> LoadOptions:
+    """With a sequence for each beam of each row, unless --n-seq says otherwise."""
+    flags = read_option_flags(arguments, LoadOptions)
+    needed = min(_MOST_SEQUENCES, rows * read_option_flags(arguments, SamplingOptions).num_beams)
+    return flags.updated({"n_seq": needed} | flags.given()) if needed > flags.n_seq else flags
 
 
 def flag_names(option: Option) -> list[str]:

@@ -12,7 +12,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
 
-COMMANDS = ("doctor", "download", "convert", "batch", "compare")
+COMMANDS = ("doctor", "download", "convert", "plan", "batch", "compare")
 _DEFAULT_COMMAND = "serve"
 
 

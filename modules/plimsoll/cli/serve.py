@@ -13,7 +13,7 @@ import webbrowser
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.option_flags import add_option_flags, read_option_flags
+from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions
@@ -43,10 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import App
 
-    load_flags = read_option_flags(arguments, LoadOptions)
+    load_flags = read_load_flags(arguments)
     sampling_flags = read_option_flags(arguments, SamplingOptions).given()
-    if (beams := sampling_flags.get("num_beams", 1)) > load_flags.n_seq and "n_seq" not in load_flags.given():
-        load_flags = load_flags.updated({"n_seq": beams})
     launch = arguments.auto_launch
     if launch is None:
         launch = sys.stderr.isatty() and on_a_desktop(sys.platform, os.environ)

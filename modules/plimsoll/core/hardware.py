@@ -13,6 +13,12 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Program:
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True)
 class Hardware:
     system: str  # "Darwin" or "Linux"
     machine: str  # "arm64", "aarch64" or "x86_64"
@@ -23,6 +29,9 @@ class Hardware:
     swap_total_bytes: int = 0
     cpu_features: frozenset[str] = frozenset()
     gpus: tuple[Gpu, ...] = ()
+    ram_reclaimable_bytes: int = 0  # on macOS: in use, but to be had by dropping or compressing it
+    metal_limit_bytes: int | None = None  # Metal's recommended working set, once a loader has read it
+    lock_limit_bytes: int | None = None  # the most that mlock can lock; None for no limit
 
     @property
     def apple_silicon(self) -> bool:

@@ -8,6 +8,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.core.work import Stage
 from plimsoll.engine.job import Job, Request
+from plimsoll.memory.advice import Advice
 from plimsoll.options.load import LoadOptions
 
 
@@ -22,6 +23,7 @@ class LoadedModel:
     device: str  # such as "CPU" or "Metal, 33 of 33 layers"
     tokenizer: TokenizerInfo
     notices: tuple[str, ...]  # each correction or fallback, for the user
+    forced: bool = False  # it was loaded although it does not fit
 
     @property
     def n_ctx(self) -> int:
@@ -33,12 +35,25 @@ class LoadedModel:
 class BackendStatus:
     name: str
     # "crashed": it had loaded and its process died; the next request loads it again.
+    # "resting": it was unloaded for the reason in `error`, and the next request loads it again.
     # "failed": it could not be loaded. "closed": it was unloaded.
-    state: Literal["loading", "ready", "crashed", "failed", "closed"]
+    state: Literal["loading", "ready", "crashed", "resting", "failed", "closed"]
     stage: Stage | None = None  # while loading
     model: LoadedModel | None = None  # once it has loaded
-    error: str | None = None  # when crashed or failed
+    error: str | None = None  # when crashed, resting or failed
     pid: int | None = None
+    advice: Advice | None = None  # the memory plan by which it was loaded, or refused
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a back end is doing, for the indicators."""
+
+    running: int = 0  # requests
+    reading: bool = False  # one of them is still at its prompt
+    tokens_per_second: float | None = None  # of the replies now being written, or else of the last
+    context_tokens: int = 0  # held by the largest running request, or else by the last
+    idle_seconds: float = 0.0
 
 
 class Backend(Protocol):
@@ -53,6 +68,15 @@ class Backend(Protocol):
 
     def submit(self, request: Request) -> Job:
         """Returns at once. Whatever goes wrong, an overlong prompt included, is the job's Failed event."""
+
+    def activity(self) -> Activity:
+        """Never waits."""
+
+    def drop_caches(self) -> None:
+        """Forgets the cached prompts that no running request needs."""
+
+    def rest(self, reason: str) -> None:
+        """Ends every job with `reason` and gives back the model's memory, until the next request."""
 
     def close(self) -> None:
         """Stops loading, ends every job and gives back all memory."""

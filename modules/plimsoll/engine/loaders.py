@@ -39,6 +39,10 @@ class Loaders:
             time.sleep(0.05)
         return self.states()
 
+    def state(self, name: str) -> LoaderState:
+        """Never waits."""
+        return self._state(name, read_setup_status(self._environment).get(name))
+
     def option_names(self, loader: str) -> tuple[str, ...]:
         return self.by_name[loader].option_names
 
@@ -57,7 +61,7 @@ class Loaders:
 
     def wait_until_usable(self, name: str, work: Work) -> bool:
         """Waits while it is pending."""
-        while (state := self._state(name, read_setup_status(self._environment).get(name))).pending:
+        while (state := self.state(name)).pending:
             work.report(state.reason)
             time.sleep(0.05)
         return state.usable

@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from plimsoll.core.errors import Cancelled, PlimsollError
@@ -13,11 +13,13 @@ from plimsoll.core.events import Done, Failed, Queued, Usage
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage, Work
-from plimsoll.engine.backend import Backend, BackendStatus, LoadedModel
+from plimsoll.engine.backend import Activity, Backend, BackendStatus, LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.loaders import Loaders
+from plimsoll.engine.planner import Planner
 from plimsoll.engine.worker_link import WorkerLink
-from plimsoll.loaders.light import settle_common
+from plimsoll.loaders.light import Loader
+from plimsoll.memory.advice import Advice
 from plimsoll.options.load import LoadOptions
 from plimsoll.processes.service import Service
 from plimsoll.worker.protocol import Load
@@ -26,23 +28,28 @@ _log = logging.getLogger(__name__)
 _UNLOADED = "The model was unloaded. Load one on the Model tab and try again."
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    loaders: Loaders
+    planner: Planner
+    make_room: Callable[[Backend], None]  # called once the plan allows the load, before the worker starts
+    on_loaded: Callable[[LoadedModel], None]
+
+
 class LocalBackend:
-    """`find` may take long, as when it downloads. `make_room` is called just before the worker starts."""
+    """`find` may take long, as when it downloads. `options` gives those asked for the model that it found."""
 
     def __init__(
         self,
         name: str,
         find: Callable[[Work], ModelFacts],
-        options: LoadOptions,
-        loaders: Loaders,
-        make_room: Callable[[Backend], None],
-        on_loaded: Callable[[LoadedModel], None],
+        options: Callable[[ModelFacts], LoadOptions],
+        surroundings: Surroundings,
     ) -> None:
         self._find = find
         self._options = options
-        self._loaders = loaders
-        self._make_room = make_room
-        self._on_loaded = on_loaded
+        self._around = surroundings
+        self._rest_reason: str | None = None
         self._changed = threading.Condition()
         self._status = BackendStatus(name, "loading", Stage("Finding the model"))
         self._work = Work(lambda stage: self._update(stage=stage))
@@ -61,7 +68,7 @@ class LocalBackend:
             self._changed.wait_for(
                 lambda: self._status.state != "ready" or bool(self._link and self._link.alive)
             )
-            if self._status.state == "crashed":
+            if self._status.state in ("crashed", "resting"):
                 self._update(state="loading", stage=Stage("Loading the model again"), error=None)
                 self.start()
             while self._status.state == "loading":
@@ -89,6 +96,20 @@ class LocalBackend:
         job = Job()
         threading.Thread(target=self._hand_over, args=[request, job], daemon=True).start()
         return job
+
+    def activity(self) -> Activity:
+        link = self._link
+        return link.meter.read() if link and self._status.state == "ready" else Activity()
+
+    def drop_caches(self) -> None:
+        if (link := self._link) and self._status.state == "ready":
+            link.drop_caches()
+
+    def rest(self, reason: str) -> None:
+        with self._changed:
+            if self._link and self._link.alive:
+                self._rest_reason = reason
+                self._link.kill()
 
     def close(self) -> None:
         self._work.cancel.set()
@@ -123,31 +144,47 @@ class LocalBackend:
         link = None
         try:
             facts = self._status.model.facts if self._status.model else self._find(self._work)
-            choice = self._loaders.wait_for_choice(facts, self._options.loader, self._work)
-            self._make_room(self)
-            link = self._start_processes(facts, choice.loader)
-            model = self._load(link, facts, choice.loader, choice.why)
-            self._on_loaded(model)
-            self._update(state="ready", stage=None, model=model, pid=link.pid)
+            options = self._options(facts)
+            choice = self._around.loaders.wait_for_choice(facts, options.loader, self._work)
+            advice = self._plan(facts, options)
+            self._around.make_room(self)
+            link = self._start_processes(facts, advice.subject.loader)
+            model = self._load(link, advice, choice.why)
+            self._around.on_loaded(model)
+            self._update(state="ready", stage=None, model=model)
             state, message = "crashed", f"{link.relay()}\nThe next message loads the model again."
         except Exception as error:
             # One that has loaded before may load again, as when memory was short for a while.
             state, message = "crashed" if self._status.model else "failed", _explain(error)
             if self._tokenizer and state == "failed":
                 self._tokenizer.close()
-        if self._work.cancel.is_set():
-            message = _UNLOADED
-        elif state == "crashed":  # a failed load is told by whoever asked for it
-            _log.error("%s", message)
-        self._update(state=state, stage=None, error=message, pid=None)
+        with self._changed:
+            if self._work.cancel.is_set():
+                message = _UNLOADED
+            elif self._rest_reason:
+                state, message, self._rest_reason = (
+                    "resting" if self._status.model else state,
+                    self._rest_reason,
+                    None,
+                )
+                _log.info("%s", message)
+            elif state == "crashed":  # a failed load is told by whoever asked for it
+                _log.error("%s", message)
+            self._update(state=state, stage=None, error=message, pid=None)
         if link:
             link.finish(message)
 
-    def _start_processes(self, facts: ModelFacts, loader_name: str) -> WorkerLink:
-        loader = self._loaders.by_name[loader_name]
+    def _plan(self, facts: ModelFacts, options: LoadOptions) -> Advice:
+        self._work.report("Planning memory")
+        advice = self._around.planner.advise(facts, options, afresh=True)
+        self._update(name=facts.name, advice=advice)
+        if advice.refused:
+            raise PlimsollError(advice.refusal())
+        return advice
+
+    def _start_processes(self, facts: ModelFacts, loader: Loader) -> WorkerLink:
         with self._changed:  # so that `close` either prevents them or finds them
             self._work.report(f"Starting {loader.name}")
-            self._update(name=facts.name)
             self._tokenizer = self._tokenizer or Service(
                 "plimsoll.worker.tokenizing:TokenizerService",
                 loader.package,
@@ -156,22 +193,27 @@ class LocalBackend:
                 environment=loader.environment,
             )
             self._link = WorkerLink(loader.environment)
+            self._update(pid=self._link.pid)
             return self._link
 
-    def _load(self, link: WorkerLink, facts: ModelFacts, loader_name: str, why: str) -> LoadedModel:
+    def _load(self, link: WorkerLink, advice: Advice, why: str) -> LoadedModel:
         assert self._tokenizer
-        loader, hardware = self._loaders.by_name[loader_name], self._loaders.hardware
-        options, notices = settle_common(loader, facts, self._options, hardware)
+        facts, loader, plan = advice.subject.facts, advice.subject.loader, advice.plan
+        # With every GPU, reachable or not, so that the loader can say which it cannot use.
+        hardware = replace(
+            advice.subject.hardware, gpus=advice.subject.hardware.gpus or self._around.loaders.hardware.gpus
+        )
         with ThreadPoolExecutor(1) as beside:
             info = beside.submit(self._tokenizer.call, "info")
-            report = link.load(Load(loader.package, facts, options, hardware), self._work)
-        notices += report.notices
+            report = link.load(Load(loader.package, facts, plan.options, hardware), self._work)
+        notices = (*([] if plan.verdict == "fits" else [advice.summary]), *advice.warnings, *report.notices)
+        forced = plan.verdict == "too_big"
         model = LoadedModel(
-            facts, loader.name, why, report.options, report.device, info.result(), tuple(notices)
+            facts, loader.name, why, report.options, report.device, info.result(), notices, forced
         )
         _log.info("Loaded %s with %s (%s, context %d).", facts.name, loader.name, model.device, model.n_ctx)
-        if not self._status.model:
-            for notice in notices:
+        for notice in notices:
+            if not (self._status.model and notice in self._status.model.notices):
                 _log.warning("%s", notice)
         return model
 

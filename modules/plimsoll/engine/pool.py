@@ -33,6 +33,9 @@ class Engine:
         """The newest that has not failed to load."""
         return next((backend for backend in reversed(self._pool) if backend.status().state != "failed"), None)
 
+    def backends(self) -> list[Backend]:
+        return list(self._pool)
+
     def statuses(self) -> list[BackendStatus]:
         """Oldest first. A load that failed stays here until the next one."""
         return [backend.status() for backend in self._pool]

@@ -58,6 +58,7 @@ class Prober:
             reason=f"Runs on {devices or 'the CPU'}.",
             notice=setup_says,
             devices=finding.devices,
+            metal_limit_bytes=finding.metal_limit_bytes,
             versions={**finding.versions, **versions},
         )
 
@@ -71,7 +72,7 @@ class Prober:
         if remembered:
             with contextlib.suppress(OSError, ValueError, KeyError):
                 values = json.loads(remembered.read_bytes())
-                return Finding(tuple(values["devices"]), values["versions"])
+                return Finding(tuple(values["devices"]), values["versions"], values["metal_limit_bytes"])
         service = Service(f"{__name__}:_Probe", role="Its trial process", environment=loader.environment)
         self._services.append(service)
         try:
@@ -79,7 +80,8 @@ class Prober:
         finally:
             service.close()
         # A GPU that could not be reached may be within reach next time, as after a driver's update.
-        if remembered and (finding.devices or not self._hardware.gpus):
+        # Metal's limit can be raised at any time, too.
+        if remembered and (finding.devices or not self._hardware.gpus) and not finding.metal_limit_bytes:
             with contextlib.suppress(PlimsollError):
                 write_atomically(remembered, json.dumps(asdict(finding)))
         return finding

@@ -7,12 +7,23 @@ from collections.abc import Mapping
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed
 from plimsoll.core.work import Stage, Work
+from plimsoll.engine.activity import ActivityMeter
 from plimsoll.engine.job import Job
 from plimsoll.engine.reply_log import log_ending
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.child import Child, ChildDied
-from plimsoll.worker.protocol import Answer, Cancel, Command, Generate, Load, Loaded, LoadFailed, Report
+from plimsoll.worker.protocol import (
+    Answer,
+    Cancel,
+    Command,
+    DropCaches,
+    Generate,
+    Load,
+    Loaded,
+    LoadFailed,
+    Report,
+)
 
 
 class WorkerLink:
@@ -23,6 +34,7 @@ class WorkerLink:
             "plimsoll.worker.main:run", "The model's process", environment
         )
         self.pid = self._child.pid
+        self.meter = ActivityMeter()
         self._ids = itertools.count()
         self._lock = threading.Lock()
         self._jobs: dict[int, Job] = {}
@@ -50,6 +62,7 @@ class WorkerLink:
                 report = self._child.receive()
                 assert isinstance(report, Report)
                 job = self._jobs[report.id]
+                self.meter.note(report.id, report.event)
                 if isinstance(report.event, Done | Failed):
                     with self._lock:
                         del self._jobs[report.id]
@@ -73,8 +86,12 @@ class WorkerLink:
                 raise PlimsollError(self._ending)
             request_id = next(self._ids)
             self._jobs[request_id] = job
+        self.meter.begin(request_id, len(prompt))
         self._send(Generate(request_id, prompt, sampling, seed))
         job.when_cancelled(lambda: self._send(Cancel(request_id)))
+
+    def drop_caches(self) -> None:
+        self._send(DropCaches())
 
     def kill(self) -> None:
         self._child.kill()

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
-from plimsoll.options.load import LoadOptions
+from plimsoll.options.load import COMMON_OPTIONS, LoadOptions
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Finding:
 
     devices: tuple[str, ...]  # the accelerators within reach: "cuda", "metal", "vulkan", ...
     versions: Mapping[str, str] = field(default_factory=dict)  # beyond those of its Python packages
+    metal_limit_bytes: int | None = None  # Metal's recommended working set
 
 
 class Loader(Protocol):
@@ -50,10 +51,14 @@ def settle_common(
     if facts.encoder_decoder:  # its trained length limits one row, and the context is a pool for all
         n_ctx = options.n_ctx or _ENCODER_DECODER_CONTEXT
         options = options.updated({"n_seq": _ENCODER_DECODER_SEQUENCES} | options.given())
-    elif trained and n_ctx > trained:
+    elif (
+        trained
+        and n_ctx > trained
+        and (options.rope_scaling == "none" or "rope_scaling" not in loader.option_names)
+    ):
         notices.append(
             f"The context of {n_ctx:,} tokens is longer than the {trained:,} that this model was trained on. "
-            "Text beyond that length may turn to nonsense."
+            "Text beyond that length may turn to nonsense without RoPE scaling."
         )
     threads = options.threads or hardware.usable_cores
     if threads > hardware.usable_cores:
@@ -65,9 +70,12 @@ def settle_common(
     ignored = [
         name
         for name in options.given()
-        if name not in ("loader", *loader.option_names) and getattr(options, name) != getattr(defaults, name)
+        if name not in (*COMMON_OPTIONS, *loader.option_names)
+        and getattr(options, name) != getattr(defaults, name)
     ]
     if ignored:
         notices.append(f"The {loader.name} loader does not use {', '.join(ignored)}.")
     changes = {name: getattr(defaults, name) for name in ignored}
-    return options.updated(changes | {"loader": loader.name, "n_ctx": n_ctx, "threads": threads}), notices
+    options = options.updated(changes)
+    filled = {"n_ctx": n_ctx, "threads": threads, "cache_type": options.cache_type or "f16"}
+    return options.updated(filled | {"loader": loader.name, "mmap": options.mmap is not False}), notices

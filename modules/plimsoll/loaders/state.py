@@ -14,4 +14,5 @@ class LoaderState:
     devices: tuple[
         str, ...
     ] = ()  # accelerators that the installed library can reach: "cuda", "metal", "vulkan"
+    metal_limit_bytes: int | None = None
     versions: Mapping[str, str] = field(default_factory=dict)

@@ -3,7 +3,10 @@
 import math
 import os
 import platform
+import re
+import resource
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -11,17 +14,51 @@ import psutil
 from plimsoll.core.hardware import Gpu, Hardware
 
 _CGROUP = Path("/sys/fs/cgroup")
+_CAP_IPC_LOCK = 14
 
 
 def read_hardware() -> Hardware:
-    total, available = read_ram()
-    system, machine = platform.system(), platform.machine()
+    system = platform.system()
     cpu, cores, features = _read_mac_cpu() if system == "Darwin" else _read_linux_cpu()
-    if (system, machine) == ("Darwin", "arm64"):
-        gpus: tuple[Gpu, ...] = (Gpu("metal", cpu, total, available),)
-    else:
-        gpus = _read_nvidia_cards()
-    return Hardware(system, machine, cpu, cores, total, available, psutil.swap_memory().total, features, gpus)
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    unlimited = limit == resource.RLIM_INFINITY or _may_lock_any_amount(_read(Path("/proc/self/status")))
+    lock_limit = None if unlimited else limit
+    fixed = Hardware(
+        system, platform.machine(), cpu, cores, 0, 0, cpu_features=features, lock_limit_bytes=lock_limit
+    )
+    return refresh_hardware(fixed)
+
+
+def refresh_hardware(hardware: Hardware) -> Hardware:
+    """Reads again what changes."""
+    total, available = read_ram()
+    cards = _read_nvidia_cards() if hardware.system == "Linux" else ()
+    return replace(
+        hardware,
+        ram_total_bytes=total,
+        ram_available_bytes=available,
+        ram_reclaimable_bytes=reclaimable_on_mac(_run("/usr/bin/vm_stat"))
+        if hardware.system == "Darwin"
+        else 0,
+        swap_total_bytes=psutil.swap_memory().total,
+        gpus=(Gpu("metal", hardware.cpu, total, available),) if hardware.apple_silicon else cards,
+    )
+
+
+def reclaimable_on_mac(vm_stat: str) -> int:
+    """Beyond the free and inactive pages, which psutil counts as available.
+
+    Active pages of files can be dropped, and idle programs compress to about half. Since the programs in use
+    must stay as they are, a quarter of the active memory is taken to be had.
+    """
+    page_size = re.search(r"page size of (\d+) bytes", vm_stat)
+    active = re.search(r"^Pages active: +(\d+)", vm_stat, re.MULTILINE)
+    return int(page_size[1]) * int(active[1]) // 4 if page_size and active else 0
+
+
+def _may_lock_any_amount(status: str) -> bool:
+    capabilities = re.search(r"^CapEff:\s+(\w+)", status, re.MULTILINE)
+    return bool(capabilities and int(capabilities[1], 16) >> _CAP_IPC_LOCK & 1)
 
 
 def read_ram() -> tuple[int, int]:
@@ -99,7 +136,11 @@ def _read_nvidia_cards() -> tuple[Gpu, ...]:
 
 
 def _sysctl(name: str) -> str:
-    return subprocess.run(["/usr/sbin/sysctl", "-n", name], capture_output=True, text=True).stdout.strip()
+    return _run("/usr/sbin/sysctl", "-n", name)
+
+
+def _run(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
 
 def _read(path: Path) -> str:

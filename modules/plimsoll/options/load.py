@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from plimsoll.core.units import MIB, parse_bytes
 from plimsoll.options.declare import About, Options
 
 _LLAMA_CPP_NAMES = ("llamacpp", "llama-cpp", "llama_cpp", "llama cpp", "llamacpp_hf", "llamacpp-hf")
@@ -26,7 +27,7 @@ class LoadOptions(Options):
         About(
             "Context length",
             "Tokens of prompt and reply that the model can hold. Memory use grows with it. "
-            "Automatic is 4,096, or the trained length if that is less.",
+            "Automatic takes what fits, usually 4,096 to 16,384.",
             aliases=("ctx_size", "max_seq_len"),
             spellings={0: None},
             slider=(256, 131072, 256),
@@ -54,14 +55,14 @@ class LoadOptions(Options):
         ),
     ] = None
     cache_type: Annotated[
-        Literal["f16", "q8_0", "q4_0"],
+        Literal["f16", "q8_0", "q4_0"] | None,
         About(
             "Cache type",
             "Precision of the context's cache. q8_0 takes about half the memory of f16; "
-            "q4_0 about a quarter, at some cost in quality.",
+            "q4_0 about a quarter, at some cost in quality. Automatic takes q8_0 only if f16 does not fit.",
             spellings={"fp16": "f16", "float16": "f16", "q8": "q8_0", "q4": "q4_0"},
         ),
-    ] = "f16"
+    ] = None
     threads: Annotated[
         int | None,
         Field(ge=1, le=1024),
@@ -73,15 +74,47 @@ class LoadOptions(Options):
         ),
     ] = None
     mmap: Annotated[
-        bool,
-        About("Map the file (mmap)", "Read weights from the file as they are needed, which loads faster."),
-    ] = True
+        bool | None,
+        About(
+            "Map the file (mmap)",
+            "Use the weights from the file in place, which loads faster. "
+            "Automatic turns it off where the CPU needs a rearranged copy, which would double them.",
+        ),
+    ] = None
     mlock: Annotated[
         bool,
         About(
-            "Lock in memory (mlock)", "Keep the weights from being swapped out. Only helps if the model fits."
+            "Lock in memory (mlock)",
+            "Keep the weights from being paged out while the model is idle. It frees no memory, "
+            "and makes a model that does not fit slower still.",
         ),
     ] = False
+    n_cpu_moe: Annotated[
+        int | None,
+        Field(ge=0, le=2**20),
+        About(
+            "Experts in RAM",
+            "For a mixture of experts: how many layers keep their experts off the GPU. "
+            "Automatic moves experts before it moves whole layers.",
+            slider=(0, 128, 1),
+            advanced=True,
+        ),
+    ] = None
+    cpu_moe: Annotated[
+        bool,
+        About(
+            "All experts in RAM", "For a mixture of experts: keep every expert off the GPU.", advanced=True
+        ),
+    ] = False
+    rope_scaling: Annotated[
+        Literal["none", "linear", "yarn"],
+        About(
+            "RoPE scaling",
+            "Stretches positions so that a context longer than the trained one makes sense. "
+            "YaRN usually does better; both cost some quality.",
+            spellings={"off": "none"},
+        ),
+    ] = "none"
     dtype: Annotated[
         Literal["float32", "bfloat16", "float16"] | None,
         About(
@@ -127,3 +160,30 @@ class LoadOptions(Options):
             advanced=True,
         ),
     ] = 8
+    memory_budget: Annotated[
+        str | None,
+        About(
+            "Memory budget",
+            "What the model may take, such as 10.6GiB. Automatic goes by the memory that is to be had.",
+            advanced=True,
+        ),
+    ] = None
+    force: Annotated[
+        bool,
+        About("Load anyway", "Load it even if it does not fit. This is remembered for the model."),
+    ] = False
+
+    @property
+    def budget_bytes(self) -> int | None:
+        return None if self.memory_budget is None else parse_bytes(self.memory_budget)
+
+    @field_validator("memory_budget", mode="before")
+    @classmethod
+    def _check_budget(cls, value: object) -> str | None:
+        if value is not None and parse_bytes(str(value)) < MIB:
+            raise ValueError("it must be a size such as 10.6GiB")
+        return None if value is None else str(value)
+
+
+# Those that are not any one loader's.
+COMMON_OPTIONS = ("loader", "memory_budget", "force")

@@ -23,7 +23,7 @@ class Settings(pydantic.BaseModel):
 
     model_folders: tuple[str, ...] = ()
     last_model: str | None = None
-    last_load: dict[str, Any] = {}
+    models: dict[str, dict[str, Any]] = {}  # load options, by model
     sampling: dict[str, Any] = {}
 
 
@@ -83,7 +83,8 @@ def _read(path: Path) -> Settings:
     try:
         settings = Settings.model_validate(values)
         SamplingOptions().updated(settings.sampling)
-        LoadOptions().updated(settings.last_load)
+        for options in settings.models.values():
+            LoadOptions().updated(options)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         raise PlimsollError(f"In {path}, {first['loc'][0]} is wrong: {first['msg'].lower()}.") from None

@@ -6,7 +6,17 @@ from plimsoll.core.work import Stage, Work
 from plimsoll.loaders.heavy import LoadModel
 from plimsoll.processes.channel import Channel
 from plimsoll.processes.service import as_plain_error
-from plimsoll.worker.protocol import Answer, Cancel, Command, Generate, Load, Loaded, LoadFailed, Report
+from plimsoll.worker.protocol import (
+    Answer,
+    Cancel,
+    Command,
+    DropCaches,
+    Generate,
+    Load,
+    Loaded,
+    LoadFailed,
+    Report,
+)
 from plimsoll.worker.scheduler import Scheduler
 
 
@@ -30,4 +40,6 @@ def run(channel: Channel[Answer, Command]) -> None:
                     scheduler.add(request)
                 case Cancel(request_id):
                     scheduler.cancel(request_id)
+                case DropCaches():
+                    scheduler.drop_caches()
         scheduler.step()

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.heavy import Model
 
 # Trimming a little extra saves doing it again for every token.
 _TRIM_SLACK = 64
-_CHECKPOINTS = 8
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class PrefixCache:
         self._model = model
         self._slots = [Slot(seq) for seq in range(n_seq)]
         self._clock = itertools.count(1)
-        self._checkpoints: deque[_Checkpoint] = deque(maxlen=_CHECKPOINTS)
+        self._checkpoints: deque[_Checkpoint] = deque(maxlen=CHECKPOINTS)
 
     def acquire(self, tokens: Sequence[int]) -> Slot:
         """A slot that holds as long a start of `tokens` as can be had. One must be idle."""
@@ -81,6 +81,10 @@ class PrefixCache:
             excess = sum(len(other.tokens) for other in idle) - limit
             if excess > 0:
                 self._rewind(slot, max(0, len(slot.tokens) - excess - _TRIM_SLACK))
+
+    def forget_idle(self) -> None:
+        self._checkpoints.clear()
+        self.shrink_idle_to(0)
 
     def _least_useful(self) -> Slot:
         return min(

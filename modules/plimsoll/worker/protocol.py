@@ -37,6 +37,11 @@ class Cancel:
 
 
 @dataclass(frozen=True)
+class DropCaches:
+    """Forget all that no running request needs."""
+
+
+@dataclass(frozen=True)
 class Loaded:
     report: LoadReport
 
@@ -52,5 +57,5 @@ class Report:
     event: Event
 
 
-Command = Load | Generate | Cancel
+Command = Load | Generate | Cancel | DropCaches
 Answer = Stage | Loaded | LoadFailed | Report

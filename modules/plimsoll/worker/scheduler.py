@@ -74,6 +74,9 @@ class Scheduler:
                 generation.finish("cancelled")
                 self._remove(generation)
 
+    def drop_caches(self) -> None:
+        self._cache.forget_idle()
+
     def step(self) -> None:
         while self._held() > self._n_ctx:
             youngest = self._running[-1]

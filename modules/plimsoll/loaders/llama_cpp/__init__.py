@@ -12,6 +12,7 @@ class LlamaCppLoader:
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "n_gpu_layers", "cache_type"),
         *("threads", "mmap", "mlock", "n_seq"),
+        *("n_cpu_moe", "cpu_moe", "rope_scaling"),
     )
 
     def __init__(self) -> None:

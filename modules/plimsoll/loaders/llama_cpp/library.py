@@ -22,6 +22,7 @@ class Device:
     description: str
     free_bytes: int
     integrated: bool
+    total_bytes: int = 0
 
 
 class Library:
@@ -29,6 +30,7 @@ class Library:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.sizes: list[str] = []  # the lines in which it gives the size of a cache
         self._errors: list[str] = []
         self._level = 0
         self._callback = llama_cpp.llama_log_callback(self._on_log)
@@ -72,12 +74,17 @@ class Library:
             description = _ggml("dev_description", ctypes.c_char_p, pointer)(device).decode()
             if kind in (_GPU, _INTEGRATED_GPU):
                 backend = {"mtl": "metal"}.get(backend, backend)
-                found.append(Device(backend, description, free.value, kind == _INTEGRATED_GPU))
+                found.append(Device(backend, description, free.value, kind == _INTEGRATED_GPU, total.value))
         return [device for device in found if not device.integrated] or found
+
+    def cpu_buffer_type(self) -> int:
+        return int(_ggml("cpu_buffer_type", ctypes.c_void_p)())
 
     def _on_log(self, level: int, text: bytes, _: Any) -> None:
         self._level = self._level if level == _CONTINUED else level
         line = text.decode(errors="replace").strip()
+        if ": size = " in line:
+            self.sizes.append(line)
         if line and self._level in (_WARNING, _ERROR):
             kept = self._errors if self._level == _ERROR else self.warnings
             if len(kept) < 1000:

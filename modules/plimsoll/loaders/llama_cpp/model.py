@@ -29,9 +29,21 @@ _LOAD_MODES = {  # by (mmap, mlock)
     (True, True): llama_cpp.LLAMA_LOAD_MODE_MMAP_MLOCK,
 }
 
+_ROPE_SCALINGS = {
+    "linear": llama_cpp.LLAMA_ROPE_SCALING_TYPE_LINEAR,
+    "yarn": llama_cpp.LLAMA_ROPE_SCALING_TYPE_YARN,
+}
+_MOST_LAYERS = 1024
+
+
+class _Override(ctypes.Structure):
+    """llama_model_tensor_buft_override, which llama-cpp-python lacks."""
+
+    _fields_ = (("pattern", ctypes.c_char_p), ("buffer_type", ctypes.c_void_p))
+
 
 def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> LlamaSequences:
-    assert options.n_ctx
+    assert options.n_ctx and options.cache_type
     library = Library()
     devices = library.devices()
     notices = []
@@ -101,8 +113,15 @@ def _load_weights(library: Library, path: Path, options: LoadOptions, gpu_layers
 
     parameters = llama_cpp.llama_model_default_params()
     parameters.n_gpu_layers = gpu_layers
-    parameters.load_mode = _LOAD_MODES[options.mmap, options.mlock]
+    parameters.load_mode = _LOAD_MODES[bool(options.mmap), options.mlock]
     parameters.progress_callback = llama_cpp.llama_progress_callback(on_progress)
+    if options.n_cpu_moe and gpu_layers:
+        layers = "|".join(map(str, range(min(options.n_cpu_moe, _MOST_LAYERS))))
+        pattern = rf"blk\.({layers})\.ffn_(up|down|gate|gate_up)_(ch)?exps"
+        overrides = (_Override * 2)(
+            _Override(pattern.encode(), library.cpu_buffer_type())
+        )  # a null one ends it
+        parameters.tensor_buft_overrides = ctypes.addressof(overrides)
     return library.open_model(path, parameters)
 
 
@@ -114,7 +133,14 @@ def _make_context(library: Library, model: Any, options: LoadOptions) -> Any:
     parameters.n_seq_max = parameters.n_outputs_max = options.n_seq
     parameters.kv_unified = True  # one pool of tokens, not n_ctx / n_seq for each sequence
     parameters.n_threads = parameters.n_threads_batch = options.threads
-    parameters.type_k = parameters.type_v = _CACHE_TYPES[options.cache_type]
+    parameters.type_k = parameters.type_v = _CACHE_TYPES[options.cache_type or "f16"]
+    trained = llama_cpp.llama_model_n_ctx_train(model)
+    if options.rope_scaling != "none" and 0 < trained < parameters.n_ctx:
+        parameters.rope_scaling_type = _ROPE_SCALINGS[options.rope_scaling]
+        # On top of any scaling that the model already has.
+        parameters.rope_freq_scale = (
+            llama_cpp.llama_model_rope_freq_scale_train(model) * trained / parameters.n_ctx
+        )
     if context := llama_cpp.llama_init_from_model(model, parameters):
         return context
     raise library.failure(

@@ -6,5 +6,6 @@ from plimsoll.loaders.llama_cpp.library import Library
 
 def probe() -> Finding:
     library = Library()
-    backends = dict.fromkeys(device.backend for device in library.devices())
-    return Finding(tuple(backends), {"llama.cpp": library.version})
+    devices = {device.backend: device for device in library.devices()}
+    metal_limit = devices["metal"].total_bytes if "metal" in devices else None
+    return Finding(tuple(devices), {"llama.cpp": library.version}, metal_limit)

@@ -41,7 +41,7 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
         correct_layers(network, text)
         empty = make_prompt_cache(network)
         window = restore_windows(network, empty, text, options.n_ctx)
-        empty, cache_type, about_cache = trials.settle_cache(network, empty, options.cache_type)
+        empty, cache_type, about_cache = trials.settle_cache(network, empty, options.cache_type or "f16")
         notices += about_cache + _about_limits(size, limits, window)
         settled = {
             "dtype": precision.dtype,

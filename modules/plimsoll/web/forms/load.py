@@ -44,7 +44,9 @@ class LoadForm:
 
     def _show_options(self) -> Updates:
         """What the last load asked for, under this run's flags."""
-        asked = LoadOptions().updated(self._app.settings.current.last_load)
+        asked = LoadOptions().updated(
+            self._app.settings.current.models.get(self._app.models.remembered or "", {})
+        )
         # A loader that suited the last model may not read the next.
         asked = asked.updated({"loader": None} | self._app.models.default_options.given())
         return show_all((self._loader, *self._controls), asked)

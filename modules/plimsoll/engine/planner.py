@@ -1,0 +1,126 @@
+"""Gathers what the memory plan needs. The `plan` command, the page and every load go through here."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import psutil
+
+from plimsoll.catalog.shapes import read_shape
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.hardware import Hardware, Program
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.shape import ModelShape
+from plimsoll.engine.backend import BackendStatus
+from plimsoll.engine.loaders import Loaders
+from plimsoll.memory.advice import Advice, advise
+from plimsoll.memory.hardware import refresh_hardware
+from plimsoll.memory.plan import Plan, Subject, make_plan
+from plimsoll.memory.programs import read_programs
+from plimsoll.options.load import LoadOptions
+from plimsoll.processes.service import Service
+
+_FRESH_SECONDS = 2  # a slider asks many times a second, and a reading takes longer than a plan
+_DRY_RUN_SECONDS = 60
+
+
+class Planner:
+    def __init__(self, loaders: Loaders, loaded: Callable[[], Sequence[BackendStatus]]) -> None:
+        self._loaders = loaders
+        self._loaded = loaded
+        self._shapes = functools.lru_cache(maxsize=1024)(read_shape)
+        self._dry_runs: dict[ModelFacts, ModelShape] = {}
+        self._dry_running = threading.Lock()
+        self._reading: tuple[object, Hardware] | None = None
+        self._programs: tuple[float, tuple[Program, ...]] = (-_FRESH_SECONDS, ())
+
+    def advise(self, facts: ModelFacts, options: LoadOptions, afresh: bool = False) -> Advice:
+        """The first call for a GGUF file makes a dry run, which takes a moment. Raises PlimsollError."""
+        subject = self._subject(facts, options, self._shapes(facts), afresh)
+        if subject.loader.name == "llama.cpp" and self._loaders.state("llama.cpp").usable:
+            subject = replace(subject, shape=self._dry_run(subject))
+        advice = advise(subject, options)
+        return advise(subject, options, self._other_programs()) if advice.plan.verdict == "tight" else advice
+
+    def glance(self, facts: ModelFacts, options: LoadOptions) -> Plan:
+        """Quick enough for a list: no dry run, no alternatives. Raises PlimsollError."""
+        return make_plan(
+            self._subject(facts, options, self._dry_runs.get(facts) or self._shapes(facts)), options
+        )
+
+    def foresee(self, facts: ModelFacts, options: LoadOptions, shape: ModelShape | None = None) -> Plan:
+        """For a model that is not on this computer yet. Without a shape, it goes by `facts.size_bytes`."""
+        shape = shape or ModelShape.guess(facts.size_bytes, facts.n_layers)
+        return make_plan(self._subject(facts, options, shape), options)
+
+    def _subject(
+        self, facts: ModelFacts, options: LoadOptions, shape: ModelShape, afresh: bool = False
+    ) -> Subject:
+        name = self._loaders.choose(facts, options.loader).loader
+        state, hardware = self._loaders.state(name), self._hardware(afresh)
+        gpus = (
+            hardware.gpus
+            if state.pending
+            else tuple(gpu for gpu in hardware.gpus if gpu.kind in state.devices)
+        )
+        hardware = replace(hardware, gpus=gpus, metal_limit_bytes=state.metal_limit_bytes)
+        return Subject(facts, shape, self._loaders.by_name[name], hardware)
+
+    def _hardware(self, afresh: bool) -> Hardware:
+        outgoing = [
+            status for status in self._loaded() if status.state == "ready" and status.pid and status.advice
+        ]
+        key = (time.monotonic() // _FRESH_SECONDS, [status.pid for status in outgoing])
+        if afresh or not self._reading or self._reading[0] != key:
+            hardware = refresh_hardware(self._loaders.hardware)
+            for status in outgoing:
+                assert status.advice and status.pid
+                hardware = with_given_back(hardware, status.advice.plan, _private_bytes(status.pid))
+            self._reading = (key, hardware)
+        return self._reading[1]
+
+    def _other_programs(self) -> tuple[Program, ...]:
+        if time.monotonic() - self._programs[0] > 5 * _FRESH_SECONDS:
+            self._programs = (time.monotonic(), read_programs())
+        return self._programs[1]
+
+    def _dry_run(self, subject: Subject) -> ModelShape:
+        """Where it fails, the header's figures stand; the load itself will say what is wrong."""
+        facts, loader = subject.facts, subject.loader
+        with self._dry_running:
+            if facts not in self._dry_runs:
+                shape = subject.shape
+                service = Service(
+                    f"{loader.package}.dry_run:DryRun", role="A dry run", environment=loader.environment
+                )
+                with contextlib.closing(service), contextlib.suppress(PlimsollError, TimeoutError):
+                    shape = shape.with_caches(*service.call("caches", facts.path, timeout=_DRY_RUN_SECONDS))
+                self._dry_runs[facts] = shape
+            return self._dry_runs[facts]
+
+
+def with_given_back(hardware: Hardware, plan: Plan, private_bytes: int) -> Hardware:
+    """The reading as it will be once the model of `plan`, whose worker holds `private_bytes`, has gone."""
+    # What Metal holds is wired, and shows neither as available nor as the worker's own.
+    freed = max([private_bytes, *(pool.cost.total for pool in plan.pools if pool.kind == "metal")])
+    on_cards = [pool.cost.total for pool in plan.pools if pool.kind == "cuda"] or [0] * len(hardware.gpus)
+    return replace(
+        hardware,
+        ram_available_bytes=min(hardware.ram_total_bytes, hardware.ram_available_bytes + freed),
+        gpus=tuple(
+            replace(gpu, free_bytes=min(gpu.total_bytes, gpu.free_bytes + taken))
+            for gpu, taken in zip(hardware.gpus, on_cards, strict=False)
+        ),
+    )
+
+
+def _private_bytes(pid: int) -> int:
+    """Without mapped files, which count as available already."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))

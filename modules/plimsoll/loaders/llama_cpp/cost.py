@@ -1,0 +1,108 @@
+"""What llama.cpp takes for a model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.shape import Layer, ModelShape
+from plimsoll.core.units import MIB
+from plimsoll.loaders.cost import BYTES_PER_CACHE_VALUE, CHECKPOINTS, Cost, Footprint
+from plimsoll.options.load import LoadOptions
+
+_BARE_PROCESS = 62 * MIB
+_BYTES_PER_WORD = 350  # the vocabulary's tables, and a row of logits with the sampler's copies
+_DRIVER = {"cuda": 400 * MIB, "metal": 64 * MIB}  # on each GPU
+_DRIVER_ON_HOST = {"cuda": 400 * MIB, "metal": 0}
+_CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
+
+
+def placements(shape: ModelShape, options: LoadOptions, hardware: Hardware) -> Sequence[Mapping[str, Any]]:
+    count = len(shape.layers)
+    layers = options.n_gpu_layers
+    in_ram = count if options.cpu_moe else options.n_cpu_moe
+    ladder: Sequence[tuple[int | None, int]]
+    if not hardware.gpus:  # the worker decides, since it may find a GPU of a kind that we cannot read
+        ladder = [(layers, in_ram or 0)]
+    else:
+        # A layer's experts are most of its size and little of its work, so they leave the GPU first.
+        moves_experts = (
+            in_ram is None and not hardware.apple_silicon and any(x.expert_bytes for x in shape.layers)
+        )
+        experts = list(range(count + 1)) if moves_experts else [in_ram or 0]
+        most = count + 1 if layers is None else min(layers, count + 1)
+        fewer = range(count, 0, -1) if layers is None else ()
+        ladder = [(most, kept) for kept in experts] + [(on_gpu, experts[-1]) for on_gpu in fewer]
+    repacks = _repacked_share(shape, hardware) > 0
+
+    def maps(on_gpu: int | None, kept: int) -> bool:
+        # Weights that are rearranged for the CPU would be held twice: once mapped, once rearranged.
+        all_on_gpu = bool(hardware.gpus) and on_gpu == count + 1 and not kept
+        return options.mmap if options.mmap is not None else all_on_gpu or not repacks
+
+    return [
+        {"n_gpu_layers": on_gpu, "n_cpu_moe": kept, "mmap": maps(on_gpu, kept)} for on_gpu, kept in ladder
+    ]
+
+
+def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardware: Hardware) -> Footprint:
+    assert options.n_ctx and options.cache_type
+    count = len(shape.layers)
+    gpu_layers = min(options.n_gpu_layers or 0, count + 1) if hardware.gpus else 0
+    first = count + 1 - gpu_layers  # the output layer goes to the GPU first, then the layers from the last
+    cells = -(-options.n_ctx // _CONTEXT_STEP) * _CONTEXT_STEP
+
+    def cache(layers: Sequence[Layer]) -> int:
+        per_token = (
+            sum(layer.cache_values for layer in layers) * BYTES_PER_CACHE_VALUE[options.cache_type or ""]
+        )
+        return int(per_token * cells) + 4 * options.n_seq * sum(layer.state_values for layer in layers)
+
+    gpu = Cost()
+    moved = 0
+    if gpu_layers:
+        kept_in_ram = sum(layer.expert_bytes for layer in shape.layers[first : options.n_cpu_moe or 0])
+        moved = shape.output_bytes + sum(layer.weight_bytes for layer in shape.layers[first:]) - kept_in_ram
+        gpu = Cost(
+            weights=moved + (shape.input_bytes if shape.tied and not hardware.apple_silicon else 0),
+            cache=cache(shape.layers[first:]),
+            compute=_compute_buffer(shape, options, cells) * len(hardware.gpus),
+            runtime=_DRIVER[hardware.gpus[0].kind] * len(hardware.gpus),
+        )
+    weights = shape.weight_bytes - moved
+    repacked = _repacked_share(shape, hardware) * max(
+        0, weights - (shape.input_bytes if gpu_layers or not shape.tied else 0)
+    )
+    # Tied embeddings are also kept as they are, to be looked up.
+    doubled = repacked if options.mmap else repacked * shape.tied * shape.input_bytes / max(1, weights)
+    host = Cost(
+        weights=weights + int(doubled),
+        cache=cache(shape.layers[:first]) + 4 * CHECKPOINTS * shape.state_values,
+        compute=_compute_buffer(shape, options, cells) if first else _inputs(shape, options, cells),
+        runtime=_BARE_PROCESS
+        + _BYTES_PER_WORD * shape.vocabulary
+        + (_DRIVER_ON_HOST[hardware.gpus[0].kind] if hardware.gpus else 0),
+    )
+    return Footprint(host, gpu, gpu_layers, count + 1)
+
+
+def _compute_buffer(shape: ModelShape, options: LoadOptions, cells: int) -> int:
+    """One layer's activations for a batch, in float32: the buffer is used again for each layer."""
+    batch = min(options.n_batch, cells)
+    return 4 * batch * (3 * shape.feed_forward + 2 * shape.hidden) + _inputs(shape, options, cells)
+
+
+def _inputs(shape: ModelShape, options: LoadOptions, cells: int) -> int:
+    mask = 2 * cells if shape.cache_values else 0
+    return min(options.n_batch, cells) * (4 * shape.hidden + mask)
+
+
+def _repacked_share(shape: ModelShape, hardware: Hardware) -> float:
+    """Of the matrices, how much ggml rearranges for this CPU's vector instructions."""
+    features = hardware.cpu_features
+    types: set[str] = set()
+    if hardware.apple_silicon or "asimddp" in features:
+        types = {"Q4_0", "Q4_K", "Q5_K", "Q6_K", "Q8_0", "IQ4_NL", "MXFP4"}
+    elif "avx2" in features or hardware.system == "Darwin":
+        types = {"Q4_0", "Q4_K", "IQ4_NL", "MXFP4"} | ({"Q2_K"} if "avx512f" in features else set())
+    return sum(shape.bytes_by_type.get(name, 0) for name in types) / max(1, sum(shape.bytes_by_type.values()))

@@ -1,0 +1,173 @@
+"""What a model will take, and whether it fits. Pure, so that any computer can be tested anywhere."""
+
+import bisect
+import importlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
+from plimsoll.core.shape import ModelShape
+from plimsoll.loaders.cost import Cost, CostModel
+from plimsoll.loaders.light import DEFAULT_CONTEXT, Loader, settle_common
+from plimsoll.memory.budget import Pool, pools
+from plimsoll.options.load import LoadOptions
+
+Verdict = Literal["fits", "tight", "too_big"]
+_VERDICTS: tuple[Verdict, ...] = ("fits", "tight", "too_big")
+_ROOMY_CONTEXTS = (16384, 8192)
+_SHORT_CONTEXTS = (2048, 1024)
+_SMALL_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model, on a loader, on a computer. `hardware.gpus` holds only those that the loader can reach."""
+
+    facts: ModelFacts
+    shape: ModelShape
+    loader: Loader
+    hardware: Hardware
+
+    @cached_property
+    def costs(self) -> CostModel:
+        module: CostModel = importlib.import_module(f"{self.loader.package}.cost")
+        return module
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: LoadOptions  # with the automatic values filled in
+    pools: tuple[Pool, ...]
+    gpu_layers: int
+    layers: int
+    notices: tuple[str, ...] = ()  # about the options
+
+    @property
+    def verdict(self) -> Verdict:
+        return max((pool.verdict for pool in self.pools), key=_VERDICTS.index)
+
+    @property
+    def cost(self) -> Cost:
+        """The worker's whole peak, on all devices."""
+        return sum((pool.cost for pool in self.pools if pool.kind != "metal"), Cost())
+
+    @property
+    def budget_bytes(self) -> int:
+        if self.options.budget_bytes is not None:
+            return self.options.budget_bytes
+        ram, *gpus = self.pools
+        if gpus and gpus[0].kind == "metal":
+            return min(ram.budget_bytes, gpus[0].budget_bytes + ram.cost.total - gpus[0].cost.total)
+        return sum(pool.budget_bytes for pool in self.pools)
+
+    @property
+    def tightest(self) -> Pool:
+        return max(
+            self.pools, key=lambda pool: (_VERDICTS.index(pool.verdict), pool.cost.total - pool.budget_bytes)
+        )
+
+    @property
+    def spills(self) -> bool:
+        """Whether some of a model on the GPU runs on the CPU."""
+        return bool(self.gpu_layers) and (self.gpu_layers < self.layers or bool(self.options.n_cpu_moe))
+
+
+def make_plan(subject: Subject, asked: LoadOptions) -> Plan:
+    """What the user has set stands; the rest is chosen so that it fits. If nothing does, the usual values."""
+    usual, notices = settle_common(subject.loader, subject.facts, asked, subject.hardware)
+    assert usual.n_ctx
+    usual = usual.model_copy(update={"mmap": asked.mmap})
+    if roomy := _roomy_plan(subject, asked, usual):
+        return _with_notices(roomy, notices)
+    plans = [
+        _place(subject, usual.model_copy(update=changes)) for changes in _economies(subject, asked, usual)
+    ]
+
+    def drawback(plan: Plan) -> tuple[int, bool, bool]:
+        # A short context is worse than closing a program, or than a few layers on the CPU.
+        n_ctx = plan.options.n_ctx or 0
+        if plan.verdict == "too_big":
+            return 3, False, False
+        severity = 2 if n_ctx < min(_SHORT_CONTEXTS[0], usual.n_ctx or 0) else _VERDICTS.index(plan.verdict)
+        return severity, n_ctx < (usual.n_ctx or 0), plan.spills
+
+    best = min(plans, key=drawback)
+    if best is not plans[0]:
+        notices.append(f"So that it fits, {_describe_economy(plans[0].options, best.options)}.")
+    return _with_notices(best, notices)
+
+
+def plan_exactly(subject: Subject, options: LoadOptions) -> Plan:
+    """For options that leave nothing automatic."""
+    footprint = subject.costs.footprint(subject.facts, subject.shape, options, subject.hardware)
+    return Plan(
+        options,
+        pools(footprint, subject.hardware, options.budget_bytes),
+        footprint.gpu_layers,
+        footprint.layers,
+    )
+
+
+def _place(subject: Subject, options: LoadOptions) -> Plan:
+    """With as much on the GPU as it has room for."""
+    placements = subject.costs.placements(subject.shape, options, subject.hardware)
+
+    def plan(placement: Mapping[str, Any]) -> Plan:
+        return plan_exactly(subject, options.model_copy(update=placement))
+
+    def gpus_hold(placement: Mapping[str, Any]) -> bool:
+        return all(pool.verdict == "fits" for pool in plan(placement).pools[1:])
+
+    fastest = plan(placements[0])
+    if all(pool.verdict == "fits" for pool in fastest.pools[1:]):
+        return fastest
+    placed = plan(placements[min(bisect.bisect_left(placements, True, key=gpus_hold), len(placements) - 1)])
+    # Where GPU and CPU share their memory, moving layers is no help to a model that is too big for it.
+    return fastest if subject.hardware.apple_silicon and placed.verdict == "too_big" else placed
+
+
+def _roomy_plan(subject: Subject, asked: LoadOptions, usual: LoadOptions) -> Plan | None:
+    """A longer context than usual, where it adds little to the weights and leaves room to spare."""
+    if asked.n_ctx or usual.n_ctx != DEFAULT_CONTEXT or subject.shape.rough:
+        return None
+    for n_ctx in _ROOMY_CONTEXTS:
+        if n_ctx <= (subject.facts.trained_context or 0):
+            plan = _place(subject, usual.model_copy(update={"n_ctx": n_ctx}))
+            spare = all(pool.cost.total <= pool.budget_bytes * 0.85 for pool in plan.pools)
+            if spare and not plan.spills and plan.cost.cache <= plan.cost.weights / 3:
+                return plan
+    return None
+
+
+def _economies(subject: Subject, asked: LoadOptions, usual: LoadOptions) -> Iterator[dict[str, Any]]:
+    """From none to the harshest. The q4_0 cache costs quality, so it is only ever offered."""
+    shorter = [] if asked.n_ctx else [n_ctx for n_ctx in _SHORT_CONTEXTS if n_ctx < (usual.n_ctx or 0)]
+    for n_ctx in [usual.n_ctx, *shorter]:
+        changes: dict[str, Any] = {"n_ctx": n_ctx}
+        yield changes
+        if (
+            asked.cache_type is None
+            and "cache_type" in subject.loader.option_names
+            and subject.shape.cache_values
+        ):
+            yield (changes := changes | {"cache_type": "q8_0"})
+        if "n_batch" not in asked.given():
+            yield changes | {"n_batch": _SMALL_BATCH}
+
+
+def _describe_economy(usual: LoadOptions, chosen: LoadOptions) -> str:
+    phrases = {
+        "n_ctx": f"the context is {chosen.n_ctx:,} tokens",
+        "cache_type": f"the cache is {chosen.cache_type}",
+        "n_batch": f"the batch is {chosen.n_batch} tokens",
+    }
+    return " and ".join(
+        text for name, text in phrases.items() if getattr(usual, name) != getattr(chosen, name)
+    )
+
+
+def _with_notices(plan: Plan, notices: list[str]) -> Plan:
+    return Plan(plan.options, plan.pools, plan.gpu_layers, plan.layers, tuple(notices))
