@@ -50,9 +50,9 @@ def flags_for(alternative: Alternative) -> str:
 
 
 def _summarise(subject: Subject, plan: Plan, programs: Sequence[Program]) -> str:
-    pool = plan.pools[0] if plan.verdict == "fits" and len(plan.pools) == 1 else plan.tightest
+    pool = plan.tightest
     cost, budget, where = pool.cost, pool.budget_bytes, "" if pool.kind == "ram" else f" of {pool.name}"
-    if plan.verdict == "fits" or (plan.options.budget_bytes and pool.kind != "cuda"):
+    if plan.verdict == "fits" or not any(other.kind == "cuda" for other in plan.pools):
         cost, budget, where = plan.cost, plan.budget_bytes, ""
     needs = (
         f"needs {format_bytes(cost.total)}{where} ({format_bytes(cost.weights)} of weights, "
