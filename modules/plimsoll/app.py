@@ -9,11 +9,14 @@ from plimsoll.chats.database import Database
 from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
 from plimsoll.core.folders import Folders
+from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
+from plimsoll.engine.protection import describe_worker
 from plimsoll.engine.tasks import Tasks
+from plimsoll.engine.watch import Watch
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.memory.monitor import Monitor
 from plimsoll.options.load import LoadOptions
@@ -48,6 +51,7 @@ class Runtime:
             load_flags or LoadOptions(),
             self._remembers_model,
         )
+        self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.statuses)
         self.renderer = Renderer()
 
     def close(self) -> None:
@@ -65,6 +69,7 @@ class App(Runtime):
         folders: Folders,
         load_flags: LoadOptions | None = None,
         sampling_flags: Mapping[str, Any] | None = None,
+        idle_minutes: float = 0,
     ) -> None:
         super().__init__(folders, load_flags, sampling_flags)
         backend, sampling = self.models.backend, self.settings.sampling
@@ -73,7 +78,9 @@ class App(Runtime):
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
         self.tasks = Tasks()
-        self.monitor = Monitor()
+        self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))
+        self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)
+        self.monitor.listen(self.watch.observe)
 
     def close(self) -> None:
         """Saves replies in progress first."""
@@ -81,6 +88,7 @@ class App(Runtime):
         self.notebook.close()
         self.batches.stop()
         self.tasks.close()
+        self.watch.close()
         super().close()
         self.monitor.close()
         self._database.close()

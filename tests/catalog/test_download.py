@@ -37,7 +37,7 @@ def test_the_command_prints_only_the_path(folders, hub, capsys):
         "pytorch_model.bin": b"again",
         "onnx/model.onnx": b"again",
     }
-    assert download.run(argparse.Namespace(repository="o/plain"), folders) == 0
+    assert download.run(argparse.Namespace(repository="o/plain", list=False), folders) == 0
     assert capsys.readouterr().out == f"{cache_root()}/models--o--plain/snapshots/{COMMIT}\n"
     assert {name for name, _ in hub.fetched} == set(folder_files())
 

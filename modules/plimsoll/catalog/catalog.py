@@ -8,9 +8,11 @@ from pathlib import Path
 
 from plimsoll.catalog import conversion, discovery, hub_cache, mlx_conversion
 from plimsoll.catalog.hub_files import NotOffered
-from plimsoll.catalog.hub_id import parse_hub_id
+from plimsoll.catalog.hub_id import parse_hub_id, require_hub_id
+from plimsoll.catalog.hub_token import SavedToken
+from plimsoll.catalog.ledger import Ledger
 from plimsoll.catalog.local import LocalModels
-from plimsoll.catalog.paths import is_folder, path_from
+from plimsoll.catalog.paths import files_below, is_folder, path_from
 from plimsoll.catalog.starter_fetch import WaitForLoader, fetch_starter
 from plimsoll.catalog.starters import Starter
 from plimsoll.catalog.subtask import run_subtask
@@ -25,6 +27,8 @@ class Catalog:
     """Safe from any thread. A model that is there but cannot be loaded is returned with its `problem`."""
 
     def __init__(self, folders: Folders, settings: SettingsStore) -> None:
+        self.token = SavedToken(folders.data)
+        self.ledger = Ledger(folders.data)
         self._folders = folders
         self._settings = settings
         self._changing_folders = threading.Lock()
@@ -91,17 +95,11 @@ class Catalog:
 
     def download(self, spec: str, work: Work) -> ModelFacts:
         """Brings the hub's current version of owner/repo[:QUANT] into the Hugging Face cache."""
-        hub_id = parse_hub_id(spec)
-        if not hub_id:
-            raise PlimsollError(
-                f"“{spec}” does not name a model on Hugging Face. Write owner/repo or owner/repo:QUANT, "
-                "or paste the address of its page."
-            )
+        hub_id = require_hub_id(spec)
         work.report(f"Looking up {hub_id}")
         target = "plimsoll.catalog.hub_download:download"
-        return self._local.at(
-            run_subtask(target, hub_id, hub_cache.cache_root(), work=work, role="The download")
-        )
+        arguments = (hub_id, hub_cache.cache_root(), self.token.read(), self.ledger)
+        return self._local.at(run_subtask(target, *arguments, work=work, role="The download"))
 
     def convert(self, source: str, output: Path | None, quant: str | None, work: Work) -> ModelFacts:
         """Writes a GGUF file at `output`, or in it if it is a folder; by default in the models folder."""
@@ -114,6 +112,7 @@ class Catalog:
         if names_a_folder:
             output /= conversion.default_name(facts, quant)
         conversion.convert_to_gguf(facts, output, quant, self._folders.cache, work)
+        self.ledger.add("converted", output)
         return self._local.at(output)
 
     def convert_to_mlx(self, source: str, output: Path | None, quant: str | None, work: Work) -> ModelFacts:
@@ -125,6 +124,7 @@ class Catalog:
         facts = self.resolve(source, work)
         output = output or self._folders.models / mlx_conversion.default_name(facts, bits)
         mlx_conversion.convert_to_mlx(facts, output, bits, work)
+        self.ledger.add("converted", *files_below(output))
         return self._local.at(output)
 
     def in_quant(self, facts: ModelFacts, quant: str, work: Work) -> ModelFacts:

@@ -10,9 +10,13 @@ from plimsoll.core.units import MIB, format_bytes
 _SPARE_BYTES = 200 * MIB  # a disk filled to the brim could no longer save a chat
 
 
+def free_bytes(folder: Path) -> int:
+    """The folder need not exist yet."""
+    return shutil.disk_usage(next(path for path in (folder, *folder.parents) if is_folder(path))).free
+
+
 def require_room(folder: Path, needed_bytes: int, purpose: str, way_out: str) -> None:
-    existing = next(path for path in (folder, *folder.parents) if is_folder(path))
-    free = shutil.disk_usage(existing).free
+    free = free_bytes(folder)
     if needed_bytes and needed_bytes + _SPARE_BYTES > free:
         raise PlimsollError(
             f"{purpose} needs {format_bytes(needed_bytes + _SPARE_BYTES)} in {folder}, and "

@@ -1,7 +1,7 @@
 """The Hugging Face cache, read without huggingface_hub, which is slow to import."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from plimsoll.catalog.entry import Entry
@@ -12,15 +12,38 @@ from plimsoll.catalog.paths import files_below, path_from, subfolders, visible_c
 SOURCE = "Hugging Face cache"
 
 
+def hub_home() -> str:
+    get = os.environ.get
+    return get("HF_HOME") or f"{get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+
+
 def cache_root() -> Path:
     get = os.environ.get
-    home = get("HF_HOME") or f"{get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
-    root = get("HF_HUB_CACHE") or get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    root = get("HF_HUB_CACHE") or get("HUGGINGFACE_HUB_CACHE") or f"{hub_home()}/hub"
     return path_from(os.path.expandvars(root))
 
 
 def repository_folder(root: Path, repository: str) -> Path:
     return root / f"models--{repository.replace('/', '--')}"
+
+
+def lock_path(blob: Path) -> Path:
+    """The one that huggingface_hub takes for the same file."""
+    folder = blob.parent.parent
+    return folder.parent / ".locks" / folder.name / f"{blob.name}.lock"
+
+
+def holds(repository: str, sizes: Mapping[str, int]) -> bool:
+    """Whether one snapshot has all of these files, whole."""
+
+    def has(path: Path, size: int) -> bool:
+        try:
+            return path.stat().st_size == size
+        except (OSError, ValueError):
+            return False
+
+    snapshots = _snapshots(repository_folder(cache_root(), repository))
+    return any(all(has(snapshot / name, size) for name, size in sizes.items()) for snapshot in snapshots)
 
 
 def is_repository(folder: Path, names: Collection[str]) -> bool:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from plimsoll.core.errors import PlimsollError
+
 _REPOSITORY = r"(?P<repository>\w[\w.-]{0,95}/\w[\w.-]{0,95})"
 _ID = re.compile(rf"{_REPOSITORY}(?::(?P<choice>.+))?", re.ASCII)
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/", re.IGNORECASE)
@@ -33,3 +35,12 @@ def parse_hub_id(text: str) -> HubId | None:
     if not match or "--" in match["repository"] or ".." in match["repository"]:
         return None
     return HubId(match["repository"], match["choice"])
+
+
+def require_hub_id(text: str) -> HubId:
+    if hub_id := parse_hub_id(text):
+        return hub_id
+    raise PlimsollError(
+        f"“{text}” does not name a model on Hugging Face. Write owner/repo or owner/repo:QUANT, "
+        "or paste the address of its page."
+    )

@@ -1,0 +1,85 @@
+"""The hub's and the network's faults, as causes with a way out. For child processes only."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+
+import httpx2
+from huggingface_hub import constants, errors
+
+from plimsoll.catalog.hub_files import NotOffered
+from plimsoll.catalog.hub_id import HubId
+from plimsoll.core.errors import PlimsollError
+
+_SIGN_IN = "set HF_TOKEN to an access token, run `hf auth login`, or save a token on the Model tab"
+
+
+@contextlib.contextmanager
+def explained(subject: str, refusal: Callable[[httpx2.Response], PlimsollError | None]) -> Iterator[None]:
+    """`subject` completes "Could not reach the hub for ..."."""
+    try:
+        yield
+    except errors.OfflineModeIsEnabled:
+        raise PlimsollError(
+            f"The hub is not asked for {subject} while HF_HUB_OFFLINE is set. Unset it."
+        ) from None
+    except errors.HFValidationError:
+        raise PlimsollError(
+            f"“{subject}” is not a possible name for a repository. Check the spelling."
+        ) from None
+    except (errors.HfHubHTTPError, httpx2.HTTPStatusError) as error:
+        status = f"{error.response.status_code} {error.response.reason_phrase}"
+        passing = PlimsollError(f"The hub answered {status} for {subject}. Try again later.")
+        raise refusal(error.response) or passing from None
+    except httpx2.LocalProtocolError:  # its message quotes the header that holds the token
+        raise PlimsollError("The access token has a character that cannot be sent. Set it again.") from None
+    except httpx2.HTTPError as error:
+        raise PlimsollError(
+            f"Could not reach {constants.ENDPOINT} for {subject} ({str(error) or type(error).__name__}). "
+            "Check the connection and try again; a download goes on from where it stopped."
+        ) from None
+
+
+def explained_for(hub_id: HubId) -> contextlib.AbstractContextManager[None]:
+    return explained(str(hub_id), lambda response: _refusal(hub_id, response))
+
+
+@contextlib.contextmanager
+def reading_an_answer() -> Iterator[None]:
+    try:
+        yield
+    except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, KeyError, TypeError):
+        raise not_the_hub() from None
+
+
+def not_the_hub() -> PlimsollError:
+    return PlimsollError(
+        f"The answer from {constants.ENDPOINT} is not one that the hub gives. "
+        "Check whether a proxy or a network's sign-in page is in the way."
+    )
+
+
+def gated(hub_id: HubId) -> NotOffered:
+    return NotOffered(
+        f"{hub_id.repository} is gated. Accept its terms at {constants.ENDPOINT}/{hub_id.repository}, "
+        f"then {_SIGN_IN}."
+    )
+
+
+def _refusal(hub_id: HubId, response: httpx2.Response) -> PlimsollError | None:
+    status, code = response.status_code, response.headers.get("X-Error-Code")
+    if code == "GatedRepo":
+        return gated(hub_id)
+    if code == "RevisionNotFound":
+        return NotOffered(f"{hub_id.repository} has no branch “{hub_id.revision}”. Check the address.")
+    if status in (401, 404):
+        return NotOffered(
+            f"The hub has no repository {hub_id.repository}. "
+            f"Check the spelling; if it is private, {_SIGN_IN}."
+        )
+    if status == 403:
+        return NotOffered(
+            f"The hub refused {hub_id.repository} (403). If it needs permission, {_SIGN_IN}; "
+            "otherwise a proxy or mirror may be withholding it."
+        )
+    return None
