@@ -29,6 +29,9 @@ class ActivityMeter:
         self._last = Activity()
         self._idle_since = clock()
 
+    def restart_idle_time(self) -> None:
+        self._idle_since = self._clock()
+
     def begin(self, request_id: int, prompt_tokens: int) -> None:
         with self._lock:
             self._running[request_id] = _Request(prompt_tokens)

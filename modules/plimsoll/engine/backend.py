@@ -75,8 +75,11 @@ class Backend(Protocol):
     def drop_caches(self) -> None:
         """Forgets the cached prompts that no running request needs."""
 
-    def rest(self, reason: str) -> None:
-        """Ends every job with `reason` and gives back the model's memory, until the next request."""
+    def rest(self, reason: str, if_idle_for: float = 0) -> None:
+        """Ends every job with `reason` and gives back the model's memory, until the next request.
+
+        With `if_idle_for`, only if it has had no request for that many seconds.
+        """
 
     def close(self) -> None:
         """Stops loading, ends every job and gives back all memory."""

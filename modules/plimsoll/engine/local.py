@@ -50,6 +50,7 @@ class LocalBackend:
         self._options = options
         self._around = surroundings
         self._rest_reason: str | None = None
+        self._arriving: set[Job] = set()  # submitted, and not yet with the worker
         self._changed = threading.Condition()
         self._status = BackendStatus(name, "loading", Stage("Finding the model"))
         self._work = Work(lambda stage: self._update(stage=stage))
@@ -94,6 +95,7 @@ class LocalBackend:
 
     def submit(self, request: Request) -> Job:
         job = Job()
+        self._arriving.add(job)
         threading.Thread(target=self._hand_over, args=[request, job], daemon=True).start()
         return job
 
@@ -105,8 +107,10 @@ class LocalBackend:
         if (link := self._link) and self._status.state == "ready":
             link.drop_caches()
 
-    def rest(self, reason: str) -> None:
+    def rest(self, reason: str, if_idle_for: float = 0) -> None:
         with self._changed:
+            if if_idle_for and (self._arriving or self.activity().idle_seconds < if_idle_for):
+                return
             if self._link and self._link.alive:
                 self._rest_reason = reason
                 self._link.kill()
@@ -138,6 +142,8 @@ class LocalBackend:
             job.emit(Done("cancelled", Usage(), seed, explanation="Stopped while the model was loading."))
         except Exception as error:
             job.emit(Failed(_explain(error)))
+        finally:
+            self._arriving.discard(job)
 
     def _live(self) -> None:
         """The life of one worker process, on a thread of its own."""
@@ -151,6 +157,7 @@ class LocalBackend:
             link = self._start_processes(facts, advice.subject.loader)
             model = self._load(link, advice, choice.why)
             self._around.on_loaded(model)
+            link.meter.restart_idle_time()
             self._update(state="ready", stage=None, model=model)
             state, message = "crashed", f"{link.relay()}\nThe next message loads the model again."
         except Exception as error:

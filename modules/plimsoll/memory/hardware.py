@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from plimsoll.core.hardware import Gpu, Hardware
+from plimsoll.memory.control_groups import cpu_quotas, own_memory_groups
 
-_CGROUP = Path("/sys/fs/cgroup")
 _CAP_IPC_LOCK = 14
 
 
@@ -64,17 +64,21 @@ def _may_lock_any_amount(status: str) -> bool:
 def read_ram() -> tuple[int, int]:
     """Total and available bytes, within a container's limit."""
     memory = psutil.virtual_memory()
-    limit, current, stat = (_read(_CGROUP / f"memory.{name}") for name in ("max", "current", "stat"))
-    return limit_ram(memory.total, memory.available, limit, current, stat)
+    ram = memory.total, memory.available
+    for group in reversed(own_memory_groups()):
+        if group.binds(memory.total):
+            ram = limit_ram(*ram, group.limit(), group.usage(), group.stat())
+    return ram
 
 
 def limit_ram(total: int, available: int, limit: str, current: str, stat: str) -> tuple[int, int]:
     """The last three are the texts of a control group's memory.max, memory.current and memory.stat."""
-    if not (limit.isdigit() and current.isdigit() and int(limit) < total):
+    if not (limit.isdigit() and current.isdigit()):
         return total, available
     counts = dict(line.split() for line in stat.splitlines())
-    file_cache = int(counts.get("active_file", 0)) + int(counts.get("inactive_file", 0))
-    return int(limit), max(0, min(available, int(limit) - int(current) + file_cache))
+    prefix = "total_" if "total_active_file" in counts else ""  # version 1's name for "with those below"
+    file_cache = sum(int(counts.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
+    return min(total, int(limit)), max(0, min(available, int(limit) - int(current) + file_cache))
 
 
 def limit_cores(physical: int, allowed: int, quota: str) -> int:
@@ -95,7 +99,11 @@ def parse_cpuinfo(text: str) -> tuple[str, frozenset[str]]:
 def _read_linux_cpu() -> tuple[str, int, frozenset[str]]:
     name, features = parse_cpuinfo(_read(Path("/proc/cpuinfo")))
     allowed = len(psutil.Process().cpu_affinity())
-    cores = limit_cores(psutil.cpu_count(logical=False) or allowed, allowed, _read(_CGROUP / "cpu.max"))
+    physical, quotas = (
+        psutil.cpu_count(logical=False) or allowed,
+        cpu_quotas(_read(Path("/proc/self/cgroup"))),
+    )
+    cores = min(limit_cores(physical, allowed, quota) for quota in ["", *quotas])
     return name, cores, features
 
 
