@@ -140,3 +140,12 @@ def test_a_load_waits_for_a_loader_that_is_still_being_installed(app, smollm_ggu
         set_up("ready", "It is a CPU-only build.")
         assert Reply(list(job)).text == " four"
     assert loaders.checked_states()[0].notice == "It is a CPU-only build."
+
+
+def test_a_model_that_is_beyond_the_preferred_loader_goes_to_the_next(app, tiny, monkeypatch):
+    pytest.importorskip("mlx")
+    mlx = type(app.loaders.by_name["mlx"])
+    monkeypatch.setattr(mlx, "preference", lambda *_: (2, "As on a Mac."))
+    monkeypatch.setattr(mlx, "refusal", lambda *_: None)
+    model = app.models.load(str(tiny.folder("t5")), SMALL).wait_until_ready()
+    assert model.loader == "transformers" and model.why_this_loader.startswith("mlx could not load it.")

@@ -108,7 +108,13 @@ def test_an_18_gib_mixture_of_experts_on_a_12_gb_card_keeps_its_layers_and_moves
     assert (plan.verdict, plan.gpu_layers, plan.layers) == ("fits", 49, 49)
     assert 15 < plan.options.n_cpu_moe < 30 and card.cost.cache == plan.cost.cache and ram.cost.cache == 0
     assert ask(
-        "moe", RTX_3060, n_cpu_moe=plan.options.n_cpu_moe - 1, n_gpu_layers=49, cache_type="f16", n_batch=512
+        "moe",
+        RTX_3060,
+        n_cpu_moe=plan.options.n_cpu_moe - 1,
+        n_gpu_layers=49,
+        cache_type="f16",
+        n_batch=512,
+        n_ctx=4096,
     ).refused
     assert gib(ask("moe", RTX_3060, cpu_moe=True).plan.pools[1].cost.weights) < 1
 

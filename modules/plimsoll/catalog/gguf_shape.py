@@ -57,6 +57,7 @@ def read_gguf_shape(path: Path) -> ModelShape:
         input_bytes=_bytes(embeddings),
         output_bytes=_bytes(output),
         tied=tied,
+        input_type=_TYPE_NAMES.get(embeddings[0].ggml_type, "other") if embeddings else "",
         parameters=sum(math.prod(tensor.shape) for tensor in tensors),
         bytes_by_type=dict(by_type),
         largest_tensor_bytes=max((tensor.size_bytes for tensor in tensors), default=0),

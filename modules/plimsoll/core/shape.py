@@ -19,6 +19,7 @@ class ModelShape:
     input_bytes: int  # the token embeddings
     output_bytes: int  # all else outside the layers
     tied: bool = False  # the token embeddings serve as the output layer too
+    input_type: str = ""
     parameters: int = 0
     # The layers' and the output's matrices, by number format as the file names it, such as Q4_K or BF16.
     bytes_by_type: Mapping[str, int] = field(default_factory=dict)

@@ -53,6 +53,18 @@ class Loaders:
         states = {name: self._state(name, parts.get(name)) for name in readers if requested in (name, None)}
         return choose_loader(facts, requested, self.hardware, states)
 
+    def second_choice(self, facts: ModelFacts, failed: str, work: Work) -> str | None:
+        """Another loader that suits this model and this computer, and works."""
+        for name, loader in self.by_name.items():
+            suits = (
+                name != failed
+                and not loader.refusal(facts)
+                and loader.preference(facts, self.hardware)[0] > 0
+            )
+            if suits and self.wait_until_usable(name, work):
+                return name
+        return None
+
     def wait_for_choice(self, facts: ModelFacts, requested: str | None, work: Work) -> Choice:
         while True:
             choice = self.choose(facts, requested)

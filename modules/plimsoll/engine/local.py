@@ -17,7 +17,7 @@ from plimsoll.engine.backend import Activity, Backend, BackendStatus, LoadedMode
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.planner import Planner
-from plimsoll.engine.worker_link import WorkerLink
+from plimsoll.engine.worker_link import LoaderFailed, WorkerLink
 from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice
 from plimsoll.options.load import LoadOptions
@@ -147,24 +147,22 @@ class LocalBackend:
 
     def _live(self) -> None:
         """The life of one worker process, on a thread of its own."""
-        link = None
+        earlier_link = self._link
         try:
-            facts = self._status.model.facts if self._status.model else self._find(self._work)
-            options = self._options(facts)
-            choice = self._around.loaders.wait_for_choice(facts, options.loader, self._work)
-            advice = self._plan(facts, options)
-            self._around.make_room(self)
-            link = self._start_processes(facts, advice.subject.loader)
-            model = self._load(link, advice, choice.why)
+            model = self._load_with_any(
+                self._status.model.facts if self._status.model else self._find(self._work)
+            )
+            assert self._link
             self._around.on_loaded(model)
             link.meter.restart_idle_time()
             self._update(state="ready", stage=None, model=model)
-            state, message = "crashed", f"{link.relay()}\nThe next message loads the model again."
+            state, message = "crashed", f"{self._link.relay()}\nThe next message loads the model again."
         except Exception as error:
             # One that has loaded before may load again, as when memory was short for a while.
             state, message = "crashed" if self._status.model else "failed", _explain(error)
             if self._tokenizer and state == "failed":
                 self._tokenizer.close()
+        link = None if self._link is earlier_link else self._link
         with self._changed:
             if self._work.cancel.is_set():
                 message = _UNLOADED
@@ -180,6 +178,25 @@ class LocalBackend:
             self._update(state=state, stage=None, error=message, pid=None)
         if link:
             link.finish(message)
+
+    def _load_with_any(self, facts: ModelFacts) -> LoadedModel:
+        """Some models that a library seems to have turn out to be beyond it, and another may do."""
+        options, loaders = self._options(facts), self._around.loaders
+        if earlier := self._status.model:
+            return self._load(facts, options.updated({"loader": earlier.loader}), earlier.why_this_loader)
+        choice = loaders.wait_for_choice(facts, options.loader, self._work)
+        try:
+            return self._load(facts, options, choice.why)
+        except LoaderFailed as error:
+            if options.loader or not (second := loaders.second_choice(facts, choice.loader, self._work)):
+                raise
+            why = f"{choice.loader} could not load it. {error}"
+        _log.warning("Trying %s, because %s", second, why)
+        assert self._link and self._tokenizer
+        self._link.finish(why)
+        self._tokenizer.close()
+        self._tokenizer = None
+        return self._load(facts, options.updated({"loader": second}), why)
 
     def _plan(self, facts: ModelFacts, options: LoadOptions) -> Advice:
         self._work.report("Planning memory")
@@ -203,9 +220,12 @@ class LocalBackend:
             self._update(pid=self._link.pid)
             return self._link
 
-    def _load(self, link: WorkerLink, advice: Advice, why: str) -> LoadedModel:
+    def _load(self, facts: ModelFacts, options: LoadOptions, why: str) -> LoadedModel:
+        advice = self._plan(facts, options)
+        loader, plan = advice.subject.loader, advice.plan
+        self._around.make_room(self)
+        link = self._start_processes(facts, loader)
         assert self._tokenizer
-        facts, loader, plan = advice.subject.facts, advice.subject.loader, advice.plan
         # With every GPU, reachable or not, so that the loader can say which it cannot use.
         hardware = replace(
             advice.subject.hardware, gpus=advice.subject.hardware.gpus or self._around.loaders.hardware.gpus

@@ -26,6 +26,10 @@ from plimsoll.worker.protocol import (
 )
 
 
+class LoaderFailed(PlimsollError):
+    """The loader said that it cannot load the model; it did not crash."""
+
+
 class WorkerLink:
     """One thread calls `load`, `relay` and `finish`, in that order. The rest is for any thread."""
 
@@ -53,7 +57,7 @@ class WorkerLink:
                 case Loaded(report):
                     return report
                 case LoadFailed(message):
-                    raise PlimsollError(message)
+                    raise LoaderFailed(message)
 
     def relay(self) -> str:
         """Returns when the process has died, with how."""

@@ -70,11 +70,13 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
             runtime=_DRIVER[hardware.gpus[0].kind] * len(hardware.gpus),
         )
     weights = shape.weight_bytes - moved
-    repacked = _repacked_share(shape, hardware) * max(
-        0, weights - (shape.input_bytes if gpu_layers or not shape.tied else 0)
-    )
-    # Tied embeddings are also kept as they are, to be looked up.
-    doubled = repacked if options.mmap else repacked * shape.tied * shape.input_bytes / max(1, weights)
+    output_is_input = shape.tied and not gpu_layers
+    if options.mmap:
+        doubled = _repacked_share(shape, hardware) * (weights - (0 if output_is_input else shape.input_bytes))
+    else:  # embeddings are also kept as they are, to be looked up
+        doubled = (
+            shape.input_bytes if output_is_input and shape.input_type in _repacked_types(hardware) else 0
+        )
     host = Cost(
         weights=weights + int(doubled),
         cache=cache(shape.layers[:first]) + 4 * CHECKPOINTS * shape.state_values,
@@ -98,11 +100,15 @@ def _inputs(shape: ModelShape, options: LoadOptions, cells: int) -> int:
 
 
 def _repacked_share(shape: ModelShape, hardware: Hardware) -> float:
-    """Of the matrices, how much ggml rearranges for this CPU's vector instructions."""
+    repacked = sum(shape.bytes_by_type.get(name, 0) for name in _repacked_types(hardware))
+    return repacked / max(1, sum(shape.bytes_by_type.values()))
+
+
+def _repacked_types(hardware: Hardware) -> set[str]:
+    """Matrices of these types are rearranged by ggml for this CPU's vector instructions."""
     features = hardware.cpu_features
-    types: set[str] = set()
     if hardware.apple_silicon or "asimddp" in features:
-        types = {"Q4_0", "Q4_K", "Q5_K", "Q6_K", "Q8_0", "IQ4_NL", "MXFP4"}
-    elif "avx2" in features or hardware.system == "Darwin":
-        types = {"Q4_0", "Q4_K", "IQ4_NL", "MXFP4"} | ({"Q2_K"} if "avx512f" in features else set())
-    return sum(shape.bytes_by_type.get(name, 0) for name in types) / max(1, sum(shape.bytes_by_type.values()))
+        return {"Q4_0", "Q4_K", "Q5_K", "Q6_K", "Q8_0", "IQ4_NL", "MXFP4"}
+    if "avx2" in features or hardware.system == "Darwin":
+        return {"Q4_0", "Q4_K", "IQ4_NL", "MXFP4"} | ({"Q2_K"} if "avx512f" in features else set())
+    return set()
