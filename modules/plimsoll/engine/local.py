@@ -154,7 +154,7 @@ class LocalBackend:
             )
             assert self._link
             self._around.on_loaded(model)
-            link.meter.restart_idle_time()
+            self._link.meter.restart_idle_time()
             self._update(state="ready", stage=None, model=model)
             state, message = "crashed", f"{self._link.relay()}\nThe next message loads the model again."
         except Exception as error:
@@ -167,11 +167,8 @@ class LocalBackend:
             if self._work.cancel.is_set():
                 message = _UNLOADED
             elif self._rest_reason:
-                state, message, self._rest_reason = (
-                    "resting" if self._status.model else state,
-                    self._rest_reason,
-                    None,
-                )
+                state = "resting" if self._status.model else state
+                message, self._rest_reason = self._rest_reason, None
                 _log.info("%s", message)
             elif state == "crashed":  # a failed load is told by whoever asked for it
                 _log.error("%s", message)
