@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import errno
 import logging
+import math
 import os
 import socket
 import sys
@@ -37,6 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="Open the page in a browser. Default: when started from a terminal on a desktop.",
     )
+    parser.add_argument(
+        "--idle-timeout",
+        type=_minutes,
+        default=0,
+        metavar="MINUTES",
+        help="Unload the model after this long idle; the next message loads it again. Default: 0, never.",
+    )
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -51,7 +59,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     with (
         contextlib.suppress(KeyboardInterrupt),
         _bind(arguments.listen_port) as listener,
-        contextlib.closing(App(folders, load_flags, sampling_flags)) as app,
+        contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout)) as app,
     ):
         # The model loads in its own process while this one imports Gradio.
         first = app.models.load(arguments.model) if arguments.model else None
@@ -87,6 +95,13 @@ def on_a_desktop(platform: str, environment: Mapping[str, str]) -> bool:
     if "SSH_CONNECTION" in environment:
         return False
     return platform == "darwin" or bool(environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"))
+
+
+def _minutes(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"it must be a number of minutes, 0 or more, not {text!r}")
 
 
 def _fails_to_load(backend: "Backend") -> bool:

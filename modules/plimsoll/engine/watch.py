@@ -45,6 +45,12 @@ class _Finding:
     loaded: Advice
     time: float
 
+    @property
+    def stands(self) -> bool:
+        """It is about one load, and ends with it."""
+        status = self.backend.status()
+        return status.state == "ready" and status.advice is self.loaded
+
 
 class Watch:
     def __init__(
@@ -85,7 +91,7 @@ class Watch:
         view = WatchView(self._state, level_of(self._state), self._protection.explanation)
         if treatment and (progress := treatment.progress):
             return replace(view, progress=progress)
-        if finding and not view.diagnosis:
+        if finding and finding.stands and not view.diagnosis:
             cure = finding.cure.label if finding.cure else ""
             view = replace(view, diagnosis=finding.diagnosis.sentence, cure=cure)
         return replace(view, outcome=treatment.outcome if treatment else None)
@@ -94,10 +100,7 @@ class Watch:
         """Returns at once. A reload ends the replies in progress. With no cure on offer, it does nothing."""
         with self._lock:
             finding = self._finding
-            if (
-                not (finding and finding.cure and self.view().cure)
-                or finding.backend is not self._engine.current()
-            ):
+            if not (finding and finding.cure and self.view().cure):
                 return
             self._treatment = Treatment(finding.cure, finding.backend, finding.loaded, self._models)
             self._finding = None
@@ -158,7 +161,7 @@ class Watch:
         if not first:
             return None
         shown = self._finding
-        same = shown and shown.loaded is status.advice and shown.diagnosis.kind == first.kind
+        same = shown and shown.stands and shown.diagnosis.kind == first.kind
         if shown and same and now.time - shown.time < _STEADY_SECONDS:
             return shown
         cure = None
