@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import filelock
-
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
 
@@ -47,12 +45,27 @@ class Ledger:
                 "%s was not updated, so these files can only be deleted by hand. %s", self._path, error
             )
 
+    @contextlib.contextmanager
+    def deleting(self) -> Iterator[dict[Path, Origin]]:
+        """Gives `ours`, and afterwards forgets those that have gone."""
+        ours = self.ours()
+        try:
+            yield ours
+        finally:
+            if gone := [path for path in ours if not os.path.lexists(path)]:
+                # A full disk is a reason to delete, and a line without its file does no harm.
+                with contextlib.suppress(OSError, PlimsollError), self._changing() as lines:
+                    for path in gone:
+                        lines.pop(path, None)
+
     def ours(self) -> dict[Path, Origin]:
         """Without those that have gone, or that someone has changed or replaced since."""
         return {path: line.origin for path, line in self._read().items() if _is_as_written(path, line)}
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[dict[Path, _Line]]:
+        import filelock  # slow to import
+
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(self._path.with_suffix(".lock")):
             # Where the whole folder is missing, its disk may only be unplugged.

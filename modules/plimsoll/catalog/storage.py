@@ -8,8 +8,6 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from plimsoll.catalog import hub_cache
 from plimsoll.catalog.disk import free_bytes
 from plimsoll.catalog.ledger import Ledger, place_of
@@ -57,13 +55,10 @@ class Storage:
                 f"{facts.name} was not downloaded or converted by Plimsoll alone, or has changed since. "
                 f"Delete it with the program that put it there, or by hand: {facts.path}"
             )
-        ours, place = self._ledger.ours(), place_of(facts.path)
+        place = place_of(facts.path)
         repository = _repository(place)
-        with _explained():
-            if (
-                repository
-                and ours.get(next(path for path in _weights(facts) if path in ours)) == "downloaded"
-            ):
+        with _explained(), self._ledger.deleting() as ours:
+            if repository and "downloaded" in map(ours.get, _weights(facts)):
                 return _delete_from_cache(repository, _versions(facts, repository), ours)
             files = _weights(facts) if facts.format == "gguf" else files_below(place)
             freed = sum(_remove(path) for path in files if path in ours)
@@ -72,11 +67,11 @@ class Storage:
 
     def delete_unfinished(self) -> int:
         """Gives the bytes freed. A download that is under way is left alone."""
-        ours, freed = self._ledger.ours(), 0
-        with _explained():
+        freed = 0
+        with _explained(), self._ledger.deleting() as ours:
             for partial in [path for path, origin in ours.items() if origin == "unfinished"]:
                 repository = partial.parent.parent
-                with contextlib.suppress(filelock.Timeout), _lock(partial.with_suffix("")):
+                with contextlib.suppress(TimeoutError), _lock(partial.with_suffix("")):
                     freed += _remove(partial)
                     others = any(repository.glob("blobs/*.incomplete"))
                     if not others and not any(hub_cache.entries(repository)):  # a tokenizer at most is left
@@ -127,7 +122,7 @@ def _delete_from_cache(repository: Path, links: Iterable[Path], ours: Collection
     freed = sum(map(_remove, links))
     for blob in blobs:
         # A download that holds the lock is about to link to it.
-        with contextlib.suppress(filelock.Timeout), _lock(blob):
+        with contextlib.suppress(TimeoutError), _lock(blob):
             if blob not in map(_target, _links(repository)):
                 freed += _remove(blob)
     # huggingface_hub takes a branch without its snapshot for a damaged cache.
@@ -142,8 +137,10 @@ def _delete_from_cache(repository: Path, links: Iterable[Path], ours: Collection
     return freed
 
 
-def _lock(blob: Path) -> filelock.BaseFileLock:
-    """Raises filelock.Timeout when it is entered while someone else holds it."""
+def _lock(blob: Path) -> contextlib.AbstractContextManager[object]:
+    """Raises TimeoutError when it is entered while someone else holds it."""
+    import filelock  # slow to import
+
     return filelock.FileLock(hub_cache.lock_path(blob), blocking=False)
 
 
