@@ -1,11 +1,12 @@
-"""The part of the Hugging Face hub that a download uses, on loopback, with faults to order."""
+"""The part of the Hugging Face hub that Plimsoll uses, on loopback, with faults to order."""
 
+import contextlib
 import hashlib
 import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 COMMIT = "c" * 40
 
@@ -17,9 +18,14 @@ class MockHub(ThreadingHTTPServer):
         self.repositories = {}  # of files by name
         self.gated = set()  # open to the token "hf_friend"
         self.claimed_size = None
+        self.sizes = {}  # claimed for single files, of which only the header is here
         self.page = None  # sent in answer to everything
         self.faults = []  # one per request for a file: "drop", "stall", "corrupt", "no range" or a status
+        self.search_results = None  # None: there is no search
+        self.file_host = None  # the address to which requests for files are redirected
         self.requests = []
+        self.queries = []
+        self.authorizations = []
         self.fetched = []  # (file, first byte)
         self.closing = threading.Event()
 
@@ -40,8 +46,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         hub.requests.append(path)
+        hub.queries.append(parse_qs(urlsplit(self.path).query))
+        hub.authorizations.append(self.headers["Authorization"])
+        is_friend = self.headers["Authorization"] == "Bearer hf_friend"
         if hub.page:
             return self._send(200, hub.page)
+        if path == "/api/whoami-v2":
+            return self._send(200, b'{"name": "friend"}') if is_friend else self._send(401, b"{}")
+        if path == "/api/models":
+            return self._send(
+                404 if hub.search_results is None else 200, json.dumps(hub.search_results or {}).encode()
+            )
         route = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)/(revision|tree|resolve)/[^/]+/?(.*)", path)
         if not route or route[1] not in hub.repositories:
             return self._send(401, b"{}", {"X-Error-Code": "RepoNotFound"})
@@ -51,12 +66,14 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(200, json.dumps({"id": repository, "sha": COMMIT}).encode())
         if action == "tree":
             return self._send(200, json.dumps([self._describe(*file) for file in files.items()]).encode())
-        if repository in hub.gated and self.headers["Authorization"] != "Bearer hf_friend":
+        if repository in hub.gated and not is_friend:
             return self._send(401, b"{}", {"X-Error-Code": "GatedRepo"})
+        if hub.file_host:
+            return self._send(302, b"", {"Location": hub.file_host + self.path})
         return self._send_file(name, files[name])
 
     def _describe(self, name, content):
-        size = self.server.claimed_size or len(content)
+        size = self.server.claimed_size or self.server.sizes.get(name) or len(content)
         record = {"type": "file", "path": name, "size": size, "oid": hashlib.sha1(content).hexdigest()}
         if name.endswith((".gguf", ".safetensors", ".bin")):
             record["lfs"] = {"oid": hashlib.sha256(content).hexdigest(), "size": size, "pointerSize": 130}
@@ -79,4 +96,5 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body[:cut])
+        with contextlib.suppress(ConnectionError):  # a reader of headers hangs up early
+            self.wfile.write(body[:cut])
