@@ -92,7 +92,9 @@ def test_memory_limits(total, working_set, expected):
         ("float16", False, True, "float16"),
         ("float32", False, True, "bfloat16"),
         ("float32", True, True, "float32"),
-        ("bfloat16", False, False, "float32"),
+        ("bfloat16", False, False, "bfloat16"),
+        ("float32", False, False, "float32"),
+        ("float16", False, False, "float32"),
     ],
 )
 def test_the_automatic_dtype(stored, recurrent, on_gpu, expected):

@@ -121,6 +121,15 @@ def test_a_window_that_has_wrapped_refuses_to_rewind_and_is_unharmed(make):
     np.testing.assert_allclose(logits.all(), made.expected_logits(prompt), atol=2e-3)
 
 
+def test_a_window_that_cannot_be_applied_limits_the_text_and_says_so(make):
+    made = make("GPTNeoXConfig", intermediate_size=256)
+    made.edit_config(sliding_window=8, layer_types=[LOCAL, GLOBAL])
+    model = made.load()
+    (notice,) = model.report.notices
+    assert "limited to 8 tokens" in notice
+    assert "takes only 8" in Runner(model).run(made.prompt(9)).failure
+
+
 def test_a_text_ends_with_the_table_of_positions(make):
     made = make("GPT2Config", n_embd=32, n_layer=1, n_head=2, n_positions=16, tie_word_embeddings=True)
     reply = Runner(made.load(n_ctx=64)).run(made.prompt(10), max_new_tokens=20, ban_eos_token=True)

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import plimsoll
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Step
+from plimsoll.loaders.mlx import MlxLoader
 from plimsoll.options.load import LoadOptions
 from tests.support.computers import PLAIN_LAPTOP
 
@@ -134,20 +136,24 @@ def test_loading_reports_progress_and_sets_the_limits(make):
     assert mx.set_memory_limit(limits.memory_bytes) == limits.memory_bytes
 
 
-def test_safetensors_load_without_pytorch(make):
+@pytest.mark.parametrize("pickled", [False, True])
+def test_a_worker_imports_pytorch_only_for_a_pickled_checkpoint(make, pickled):
     made = make()
+    if pickled:
+        pickle_weights(made, made.reference.state_dict())
     script = f"""
 import pickle, sys
-sys.modules["torch"] = None
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.mlx.model import load_model
 model = load_model(*pickle.load(sys.stdin.buffer), Work())
-print(model.forward([Step(0, {made.prompt(5)}, True)])[0].best()[0])
+print(model.forward([Step(0, {made.prompt(5)}, True)])[0].best()[0], "torch" in sys.modules)
 """
-    arguments = pickle.dumps((made.facts, LoadOptions(n_ctx=64, dtype="float32"), PLAIN_LAPTOP))
-    source_root = Path(plimsoll.__file__).parents[1]
     done = subprocess.run(
-        [sys.executable, "-c", script], input=arguments, capture_output=True, cwd=source_root
+        [sys.executable, "-c", script],
+        input=pickle.dumps((made.facts, LoadOptions(n_ctx=64, dtype="float32"), PLAIN_LAPTOP)),
+        capture_output=True,
+        cwd=Path(plimsoll.__file__).parents[1],
+        env={**os.environ, **MlxLoader().environment},
     )
-    assert done.stdout.split() == [str(made.expected(made.prompt(5), 1)[0]).encode()], done.stderr
+    assert done.stdout.decode() == f"{made.expected(made.prompt(5), 1)[0]} {pickled}\n", done.stderr

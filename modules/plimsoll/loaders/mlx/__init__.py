@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.mlx.library import OWN_PROCESS
 from plimsoll.loaders.mlx.support import obstacle
 from plimsoll.loaders.transformers import offline_environment
 
@@ -18,7 +19,10 @@ class MlxLoader:
 
     def __init__(self) -> None:
         self.libraries: Mapping[str, str] = {"mlx": "mlx", "mlx_lm": "mlx-lm"}
-        self.environment: Mapping[str, str] = offline_environment() | {"TRANSFORMERS_VERBOSITY": "error"}
+        self.environment: Mapping[str, str] = offline_environment() | {
+            "TRANSFORMERS_VERBOSITY": "error",
+            OWN_PROCESS: "1",
+        }
 
     def refusal(self, facts: ModelFacts) -> str | None:
         if not (cause := obstacle(facts)):

@@ -26,6 +26,6 @@ def settle_precision(
 
 def _automatic_dtype(stored: str, recurrent: bool, on_gpu: bool) -> str:
     if not on_gpu:
-        return "float32"  # the only type that MLX multiplies with BLAS
+        return "float32" if stored == "float16" else stored  # on a CPU, float16 runs at half the speed
     # mlx-lm keeps a recurrent state in the weights' type, where 16-bit errors add up token by token.
     return "bfloat16" if stored == "float32" and not recurrent else stored

@@ -1,10 +1,9 @@
 """Whether MLX starts, and which GPU it can reach."""
 
-import importlib
-
 import mlx.core as mx
 
 from plimsoll.loaders.light import Finding
+from plimsoll.loaders.mlx.library import import_mlx_lm
 
 
 def reachable_devices() -> tuple[str, ...]:
@@ -14,7 +13,6 @@ def reachable_devices() -> tuple[str, ...]:
 
 
 def probe() -> Finding:
-    importlib.import_module("mlx_lm")
-    # On the CPU, compiled functions need a C++ compiler, so the probe runs one as a model would.
-    mx.compile(lambda values: values * 2 + 1)(mx.ones(2)).sum().item()
+    import_mlx_lm()
+    mx.ones(2).sum().item()
     return Finding(reachable_devices())
