@@ -51,6 +51,15 @@ def test_the_best_are_found_among_many_ties(count):
     assert best_places(scores, count).tolist() == sorted(np.argsort(-scores, kind="stable")[:count])
 
 
+def test_top_p_is_exact_when_its_sample_of_the_tail_misleads():
+    logits = np.zeros(6100)
+    logits[::61] = -20
+    logits[61::122] = 0.1
+    probabilities = softmax(logits)
+    count = np.sort(probabilities)[::-1].cumsum().searchsorted(0.2) + 1
+    assert kept(probabilities, top_p=0.2) == sorted(np.argsort(-probabilities, kind="stable")[:count])
+
+
 def test_a_penalty_after_a_cut_finds_its_tokens():
     order = "top_k,frequency_penalty"
     scores = sampled_scores(

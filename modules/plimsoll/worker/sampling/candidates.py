@@ -102,13 +102,17 @@ class Candidates:
         return self if count >= len(self) else self.at(best_places(self.scores, count))
 
     def draw(self, fraction: float) -> int:
-        """The token at this fraction of the probability. Summing by blocks is many times faster."""
-        weights = self.weights()
-        start = 0
-        if len(weights) > _BLOCK:
-            block, fraction = _locate(np.add.reduceat(weights, np.arange(0, len(weights), _BLOCK)), fraction)
-            start = block * _BLOCK
-        return self.token_at(start + _locate(weights[start : start + _BLOCK], fraction)[0])
+        """The token at this fraction of the probability."""
+        return self.token_at(locate(self.weights(), fraction))
+
+
+def locate(weights: Scores, fraction: float) -> int:
+    """Which weight a fraction of their sum falls in; never one of 0. Going by blocks is much faster."""
+    start = 0
+    if len(weights) > _BLOCK:
+        block, fraction = _walk(np.add.reduceat(weights, np.arange(0, len(weights), _BLOCK)), fraction)
+        start = block * _BLOCK
+    return start + _walk(weights[start : start + _BLOCK], fraction)[0]
 
 
 def best_places(scores: Scores, count: int) -> Indexes:
@@ -120,12 +124,15 @@ def best_places(scores: Scores, count: int) -> Indexes:
         floor = np.partition(maxima, -count)[-count]
     places = (scores >= floor).nonzero()[0]
     near = scores[places]
-    least = np.partition(near, -count)[-count]
-    kept = near >= least
+    return places[down_to(near, np.partition(near, -count)[-count], count)]
+
+
+def down_to(values: Scores, least: np.float32, count: int) -> Indexes:
+    """The places of the `count` highest values, given the least of them."""
+    kept = values >= least
     if surplus := np.count_nonzero(kept) - count:
-        kept[(near == least).nonzero()[0][-surplus:]] = False
-    best: Indexes = places[kept]
-    return best
+        kept[(values == least).nonzero()[0][-surplus:]] = False
+    return kept.nonzero()[0]
 
 
 def to_logprobs(logits: Scores) -> Scores:
@@ -138,8 +145,8 @@ def to_logprobs(logits: Scores) -> Scores:
     return logits
 
 
-def _locate(weights: Scores, fraction: float) -> tuple[int, float]:
-    """Which weight a fraction of their sum falls in (never one of 0), and how far into it."""
+def _walk(weights: Scores, fraction: float) -> tuple[int, float]:
+    """Also how far into that weight."""
     ends = weights.cumsum(dtype=np.float64)
     point = min(fraction * ends[-1], math.nextafter(ends[-1], 0))
     index = int(ends.searchsorted(point, side="right"))

@@ -1,12 +1,16 @@
 """Samplers that drop candidates. Each keeps at least one."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from plimsoll.worker.sampling.candidates import Candidates
+from plimsoll.loaders.heavy import Scores
+from plimsoll.worker.sampling.candidates import Candidates, down_to, locate
 
 _CUTOFF_UNIT = 1e-4
+_STRIDE = 61
+_GUESSED_SHARE = 0.7  # of the tail, so that the guess rarely cuts too deep
 
 
 def top_k(candidates: Candidates, count: int) -> Candidates:
@@ -16,11 +20,24 @@ def top_k(candidates: Candidates, count: int) -> Candidates:
 def top_p(candidates: Candidates, mass: float) -> Candidates:
     weights = candidates.weights()
     total = float(weights.sum())
-    # All that lie below this floor weigh less than the tail, even together, so they need no sorting.
-    floor = min(1.0, (1 - mass) * total / len(weights))
-    head = (weights >= floor).nonzero()[0]
-    running = np.sort(weights[head])[::-1].cumsum(dtype=np.float64)
-    return candidates.at(head).best(int(running.searchsorted(mass * total)) + 1)
+    for floor in _floors(weights, tail=(1 - mass) * total):
+        head = (weights >= min(floor, 1)).nonzero()[0]
+        head_weights = weights[head]
+        if head_weights.sum() >= mass * total:
+            break
+    descending = np.sort(head_weights)[::-1]
+    last = locate(descending, mass * total / float(head_weights.sum()))
+    return candidates.at(head[down_to(head_weights, descending[last], count=last + 1)])
+
+
+def _floors(weights: Scores, tail: float) -> Iterator[float]:
+    """Weights below which nothing needs sorting: a guess from a sample, then one that is sure."""
+    sure = tail / len(weights)
+    if len(weights) > _STRIDE**2:
+        sample = np.sort(weights[::_STRIDE])
+        within = int(sample.cumsum().searchsorted(_GUESSED_SHARE * tail / _STRIDE))
+        yield max(sure, float(sample[max(0, within - 1)]))
+    yield sure
 
 
 def min_p(candidates: Candidates, share: float) -> Candidates:
