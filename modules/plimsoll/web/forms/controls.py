@@ -5,7 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import gradio as gr
 from gradio.blocks import Block
@@ -19,16 +19,20 @@ Updates = dict[Block, Any]
 _AUTOMATIC = "auto"
 
 
+class Edit(NamedTuple):
+    event: Callable[..., Any]
+    inputs: list[Component]  # those whose values `read` then needs
+
+
 class Control(ABC):
     def __init__(self, option: Option) -> None:
         self.option = option
         with gr.Column(elem_id=f"option-{option.name}", elem_classes="option", min_width=0) as self.box:
             self.inputs = self._build()
 
-    @property
-    def changes(self) -> list[Callable[..., Any]]:
-        """Events. They also follow `show`."""
-        return [component.change for component in self.inputs]  # type: ignore[attr-defined]
+    def edits(self) -> list[Edit]:
+        """They also follow `show`. A Textbox's `input` does not, but it misses a paste and a deletion."""
+        return [Edit(self.inputs[0].change, self.inputs)]  # type: ignore[attr-defined]
 
     @abstractmethod
     def _build(self) -> list[Component]: ...
@@ -161,11 +165,15 @@ class _AutomaticSlider(_Slider):
         self.slider.input(None, None, self._automatic, js="() => false", api_visibility="private")
         return [self.slider, self._automatic]
 
+    def edits(self) -> list[Edit]:
+        # `change` would see `show` half done. And when the slider moves, the box is not unticked yet.
+        return [Edit(self.slider.input, [self.slider]), Edit(self._automatic.input, self.inputs)]
+
     def show(self, value: Any) -> Updates:
         return super().show(value) | {self._automatic: value is None}
 
     def read(self, *entered: Any) -> Any:
-        return None if entered[1] else super().read(*entered)
+        return None if any(entered[1:]) else super().read(*entered)
 
 
 class _Field(Control):

@@ -35,7 +35,7 @@ class LoadForm:
         boxes = [control.box for control in self._controls]
         listen([page.load], self._show_options, outputs=inputs)
         listen(
-            [chosen.select, *self._loader.changes],
+            [chosen.select, self._loader.inputs[0].change],  # type: ignore[attr-defined]
             self._show_loader,
             [chosen, *self._loader.inputs],
             [self._title, self._why, self._problem, *boxes],

@@ -15,7 +15,6 @@ from plimsoll.web.parts import as_problem, part, text
 
 def build_sampling_panel(app: App, page: gr.Blocks) -> None:
     heading = part("sampling")
-    problem = text()
     with gr.Column(elem_id="sampling-options", min_width=0):
         controls = build_controls(SamplingOptions.declared().values())
 
@@ -27,7 +26,7 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
         name = control.option.name
         try:
             asked = SamplingOptions().updated({name: control.read(*entered)})
-            # Showing a value raises a change too, and a flag's value must not be saved by that.
+            # Showing a value counts as an edit too, and a flag's value must not be saved by that.
             if getattr(asked, name) != getattr(app.settings.sampling(), name):
                 app.settings.change_sampling(asked.given())
         except PlimsollError as error:
@@ -37,4 +36,7 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
     inputs = [each for control in controls for each in control.inputs]
     listen([page.load, heading.select], show_saved, outputs=inputs)
     for control in controls:
-        listen(control.changes, partial(save, control), control.inputs, [problem])
+        with control.box:
+            problem = text()
+        for edit in control.edits():
+            listen([edit.event], partial(save, control), edit.inputs, [problem])

@@ -73,15 +73,15 @@ export function mount(root) {
   onEscape(box, stop);
   bindPanelToggles(root);
 
+  watch("chatGone", (chat) => {
+    const [kept, orphan] = [recall(draftKey(null)) ?? "", box.value || recall(draftKey(chat))];
+    if (orphan && !kept.endsWith(orphan)) keep(draftKey(null), kept ? `${kept}\n\n${orphan}` : orphan);
+    keep(draftKey(chat), null);
+  });
   watch("openChat", (chat) => {
     box.value = recall(draftKey(chat)) ?? "";
     fit();
     tell(null);
-  });
-  watch("chatGone", (chat) => {
-    const drafts = [recall(draftKey(null)), recall(draftKey(chat))];
-    keep(draftKey(null), drafts.filter(Boolean).join("\n\n") || null);
-    keep(draftKey(chat), null);
   });
   watch("conversation", ({ running }) => {
     sendButton.hidden = running;

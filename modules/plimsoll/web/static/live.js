@@ -2,6 +2,8 @@
 
 const RETRY_MS = 500;
 const PATIENCE_MS = 5000;
+const LARGEST_FRAME_BYTES = 16_000_000; // the server hangs up on a larger one
+const TOO_LONG = "This text is over 16 MB, which is more than Plimsoll can take. Use a part of it.";
 const UNREACHABLE = "Plimsoll is not answering. Check that it is running in its terminal, then try again.";
 
 const listeners = new Map();
@@ -31,6 +33,7 @@ export function call(action, values = {}) {
   return new Promise((resolve, reject) => {
     const id = nextId++;
     const entry = { frame: JSON.stringify({ id, action, arguments: values }), sent: false, resolve, reject };
+    if (new Blob([entry.frame]).size > LARGEST_FRAME_BYTES) return reject(new Error(TOO_LONG));
     calls.set(id, entry);
     if (socket.readyState === WebSocket.OPEN) transmit(entry);
     else setTimeout(() => entry.sent || settle({ answers: id, error: UNREACHABLE }), PATIENCE_MS);

@@ -19,7 +19,8 @@ export function mount(root, props, trigger) {
   function row({ key, name, details: facts, problem }) {
     const radio = { type: "radio", name: "model", checked: key === chosen, "data-key": key };
     const text = [el("span.choice-name", {}, name), details(facts), problem && el("span.fault", {}, problem)];
-    return el("label.model", {}, el("input", { ...radio, onchange: () => choose(key) }), el("span.choice-text", {}, text));
+    const input = el("input", { ...radio, onchange: () => choose(key) });
+    return el("label.model", {}, input, el("span.choice-text", {}, text));
   }
 
   watch("library", (library) => {

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+from plimsoll.chats.message import Message
+from plimsoll.web.live.feeds import NotebookFeed, Snapshot
+from plimsoll.web.live.transcript import TranscriptFeed
+
+
+class ScriptedChats:
+    """One chat, whose last reply is in progress."""
+
+    def __init__(self, length):
+        self.branch = [Message(number, "assistant", "Earlier.") for number in range(length)]
+        self.branch.append(Message(length, "assistant", "", "streaming"))
+        self.number = 0
+        self.reads = 0
+
+    def write(self, text):
+        self.branch[-1] = replace(self.branch[-1], content=self.branch[-1].content + text)
+
+    def revision(self, chat):
+        return self.number
+
+    def messages(self, chat):
+        self.reads += 1
+        return self.branch
+
+    def live(self, chat):
+        return self.branch[-1] if self.branch[-1].state == "streaming" else None
+
+
+def opened(chats):
+    feed = TranscriptFeed(chats)
+    feed.open("chat")
+    feed.poll()
+    return feed
+
+
+def test_streaming_reads_and_sends_only_the_end_of_the_reply():
+    chats = ScriptedChats(1000)
+    feed = opened(chats)
+    assert feed.poll() is None
+    for number in range(50):
+        chats.write(f"Paragraph {number}.\n\n")
+        [change] = feed.poll()["changes"]
+        assert (change["keep"], change["blocks"]) == (number, [f"<p>Paragraph {number}.</p>"])
+    assert chats.reads == 1
+
+
+def test_a_new_turn_sends_no_old_message_and_takes_none_off_the_page():
+    chats = ScriptedChats(1000)
+    feed = opened(chats)
+    chats.branch.append(Message(2000, "user", "More."))
+    chats.number += 1
+    news = feed.poll()
+    assert [change["id"] for change in news["changes"]] == [2000]
+    assert news["outline"]["order"] == [*range(961, 1001), 2000]
+
+
+def test_messages_appear_in_a_view_whose_first_message_was_replaced():
+    chats = ScriptedChats(0)
+    feed = opened(chats)
+    chats.branch = [Message(7, "assistant", "Another version.")]
+    chats.number += 1
+    assert feed.poll()["outline"]["order"] == [7]
+
+
+def test_a_snapshot_is_read_when_its_key_changes_and_sent_when_its_value_does():
+    state = {"key": 1, "value": "first"}
+    feed = Snapshot(1, lambda: state["value"], key=lambda: state["key"])
+    assert feed.poll() == "first"
+    state["key"] = 2
+    assert feed.poll() is None
+    state["value"] = "second"
+    assert feed.poll() is None
+    feed.refresh()
+    assert feed.poll() == "second"
+
+
+def test_the_notebook_sends_only_what_was_added(app):
+    feed = NotebookFeed(app.notebook)
+    app.notebook.save("One")
+    assert feed.poll()["text"] == "One"
+    assert feed.poll() is None
+    app.notebook.save("One, two")
+    assert feed.poll()["added"] == ", two"
+    app.notebook.save("Three")
+    assert feed.poll()["text"] == "Three"
