@@ -46,8 +46,9 @@ def refusal(load):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-def test_16_bit_formats(folder, load, dtype):
-    network = save_small("llama", folder)
+@pytest.mark.parametrize("family", ["llama", "gpt2"])  # with and without heads that share keys
+def test_16_bit_formats(folder, load, family, dtype):
+    network = save_small(family, folder)
     assert 0 < error_of(load(dtype=dtype), network) < 0.1
 
 

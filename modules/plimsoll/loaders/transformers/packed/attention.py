@@ -79,16 +79,24 @@ def _attend(
     elif group.query_count == 1 and group.bias is None:
         # Heads that share keys go as the queries of one head, so that the keys are read once.
         folded = queries.reshape(group.size, keys.shape[1], -1, width)
-        output = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scale)
-        return output.reshape(tokens, heads, -1)
+        return _sdpa(folded, keys, values, mask, scale).reshape(tokens, heads, -1)
     else:
-        if (sharing := heads // keys.shape[1]) > 1 and keys.device.type != "cpu":
-            # With a mask, SDPA's own way of sharing keys falls back to its slowest kernel on CUDA.
-            keys, values = keys.repeat_interleave(sharing, 1), values.repeat_interleave(sharing, 1)
-        output = torch.nn.functional.scaled_dot_product_attention(
-            queries, keys, values, mask, scale=scale, enable_gqa=keys.shape[1] != heads
-        )
+        output = _sdpa(queries, keys, values, mask, scale)
     return output.transpose(1, 2).reshape(tokens, heads, -1)
+
+
+def _sdpa(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:
+    _, heads, count, _ = queries.shape
+    on_cpu = keys.device.type == "cpu"
+    if not on_cpu and (sharing := heads // keys.shape[1]) > 1:
+        # With a mask, SDPA's own way of sharing keys falls back to its slowest kernel on CUDA.
+        keys, values = keys.repeat_interleave(sharing, 1), values.repeat_interleave(sharing, 1)
+    if on_cpu and count == 1 and keys.dtype != torch.float32:
+        queries = queries.expand(-1, -1, 2, -1)  # the 16-bit kernel for one query is up to 4 times slower
+    output = torch.nn.functional.scaled_dot_product_attention(
+        queries, keys, values, mask, scale=scale, enable_gqa=keys.shape[1] != heads
+    )
+    return output[:, :, :count]
 
 
 def _written_out(
