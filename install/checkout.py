@@ -12,6 +12,8 @@ from pathlib import Path
 from install.errors import SetupError
 
 APP = "app"
+# gptqmodel demands one old NumPy, which pinning it would force on everyone.
+_UNPINNED_EXTRA = "gptq"
 
 
 def digest(*things: object) -> str:
@@ -66,9 +68,10 @@ class Checkout:
         except tomllib.TOMLDecodeError as error:
             raise SetupError(f"{path} is not valid TOML: {error}. Mend it or restore it from git.") from error
         project = document["project"]
+        extras = project["optional-dependencies"]
         return {
             APP: project["dependencies"],
-            **project["optional-dependencies"],
+            **{name: lines for name, lines in extras.items() if name != _UNPINNED_EXTRA},
             **document["dependency-groups"],
         }
 
