@@ -157,24 +157,32 @@ def test_fp8_is_widened_on_a_cpu(folder, load):
     assert error_of(model, network) < 0.25
 
 
+def eight_to_a_number(levels, order=range(8)):
+    """Along the last axis."""
+    eights = levels.reshape(len(levels), -1, 8)[..., list(order)]
+    return (eights << torch.arange(0, 32, 4)).sum(dim=-1).int()
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("gptqmodel"), reason="needs the gptq extra")
-def test_gptq(folder, load):
+@pytest.mark.parametrize("method", ["gptq", "awq"])
+def test_4_bit_checkpoints(folder, load, method):
     sizes = {"hidden_size": 128, "intermediate_size": 128, "head_dim": 32, "initializer_range": 0.02}
     network = save_small("llama", folder, **sizes)
     weights = load_file(folder / "model.safetensors")
     for layer in [name.removesuffix(".weight") for name in weights if name.endswith("proj.weight")]:
         weight = weights.pop(f"{layer}.weight").T
-        scales = (weight.abs().amax(dim=0, keepdim=True) / 7).half()
+        weights[f"{layer}.scales"] = scales = (weight.abs().amax(dim=0, keepdim=True) / 7).half()
         levels = (weight / scales).round().long() + 8
         network.get_submodule(layer).weight.data = ((levels - 8) * scales.float()).T
-        # Eight weights to a number; the format stores each zero point less one.
-        packed = (levels.reshape(-1, 8, weight.shape[1]) << torch.arange(0, 32, 4)[:, None]).sum(dim=1)
-        weights[f"{layer}.qweight"] = packed.int().contiguous()
-        weights[f"{layer}.qzeros"] = torch.full((1, weight.shape[1] // 8), 0x77777777, dtype=torch.int32)
-        weights[f"{layer}.scales"] = scales
-        weights[f"{layer}.g_idx"] = torch.zeros(128, dtype=torch.int32)
+        if method == "gptq":  # which stores each zero point less one
+            packed, zero = eight_to_a_number(levels.T).T, 7
+            weights[f"{layer}.g_idx"] = torch.zeros(128, dtype=torch.int32)
+        else:
+            packed, zero = eight_to_a_number(levels, order=(0, 2, 4, 6, 1, 3, 5, 7)), 8
+        weights[f"{layer}.qweight"] = packed.contiguous()
+        weights[f"{layer}.qzeros"] = eight_to_a_number(torch.full(scales.shape, zero))
     save_file(weights, folder / "model.safetensors")
-    edit_config(folder, quantization_config={"quant_method": "gptq", "bits": 4, "group_size": 128})
+    edit_config(folder, quantization_config={"quant_method": method, "bits": 4, "group_size": 128})
     assert error_of(load(dtype=None), network) < 0.05
 
 
