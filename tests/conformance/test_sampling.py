@@ -34,7 +34,8 @@ def test_logprobs_equal_those_of_transformers(case):
 
 
 def test_each_request_has_its_own_seed_and_options_in_a_batch(case):
-    prompt, common = case.prompt(5), {"temperature": 1, "top_k": 5, "max_new_tokens": 5}
+    # So hot that the seed decides, even where a random model is sure of one token.
+    prompt, common = case.prompt(5), {"temperature": 100, "top_k": 5, "max_new_tokens": 5}
     requests = [{"seed": 1}, {"seed": 2, "xtc_probability": 0.5}, {"seed": 1, "num_beams": 2}]
     alone = [case.runner().run(prompt, **common, **request).tokens for request in requests]
     runner = case.runner()
