@@ -159,3 +159,14 @@ def test_the_input_is_never_overwritten(tmp_path):
     (source := tmp_path / "in.txt").write_text("a")
     result = plimsoll("batch", "--model", "m", "--input", source, "--output", source, data_dir=tmp_path)
     assert (result.returncode, source.read_text()) == (1, "a") and "other than the input" in result.stderr
+
+
+def test_t5_translates_a_file_with_beams(tmp_path):
+    source, output = tmp_path / "english.txt", tmp_path / "german.txt"
+    source.write_text(
+        "translate English to German: The house is wonderful.\n\ntranslate English to German: Thank you.\n"
+    )
+    flags = ["--input", source, "--output", output, "--beam_size", 5, "--temperature", 0, "--threads", 1]
+    result = plimsoll("batch", "--model", "google-t5/t5-small", *flags, data_dir=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert output.read_text() == "Das Haus ist wunderbar.\n\nVielen Dank.\n"

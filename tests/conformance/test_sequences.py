@@ -99,3 +99,14 @@ def test_the_same_seed_gives_the_same_text_with_or_without_the_cache(case):
         for seed in (0, 0, 1)
     )
     assert first == second != other
+
+
+def test_a_cache_that_has_filled_never_claims_to_hold_what_it_has_overwritten(case):
+    """llama.cpp reuses the cells that have left a sliding window."""
+    runner, prompt = Runner(case.load(n_ctx=256, n_batch=32)), case.prompt(150)
+    runner.run(prompt, max_new_tokens=1)
+    for seed in range(3):
+        runner.run(prompt[:149] + case.prompt(70, seed), max_new_tokens=1)
+        runner.run(case.prompt(30, seed), max_new_tokens=1)
+    edited = prompt[:40] + case.prompt(5)
+    assert runner.run(edited, max_new_tokens=NEW).tokens == case.expected(edited, max_new_tokens=NEW)

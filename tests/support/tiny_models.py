@@ -69,6 +69,8 @@ def build_model(config_name, settings, folder, tokenizer_folder):
     )
     torch.manual_seed(0)
     model = auto.from_config(config).eval()
+    if config.is_encoder_decoder:  # with a head that is tied to its embeddings it only repeats one token
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) * 0.2)
     model.save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(tokenizer_folder).save_pretrained(folder)
     return model

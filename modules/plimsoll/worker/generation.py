@@ -32,7 +32,7 @@ class Generation:
         positions_used = len(report.decoder_start or request.prompt)
         self._positions_left = report.max_positions - positions_used if report.max_positions else None
         options = request.sampling
-        self._reply = Reply(model.tokenizer, options.stop)
+        self._reply = Reply(model.tokenizer, options.stop, stands_alone=bool(report.decoder_start))
         self._notices = left_out(options, model.vocabulary_size)
         sampler = Sampler.start(options, request.seed, opening, model)
         most_lanes = min(report.options.n_seq, report.options.n_batch)

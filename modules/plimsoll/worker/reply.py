@@ -8,12 +8,14 @@ from plimsoll.worker.text_stream import TextStream
 
 
 class Reply:
-    def __init__(self, tokenizer: Tokenizer, stop_strings: Iterable[str]) -> None:
+    def __init__(self, tokenizer: Tokenizer, stop_strings: Iterable[str], stands_alone: bool) -> None:
+        """One that `stands_alone` continues no text, so its first word has no space before it."""
         self.tokens: list[int] = []  # without the end token
         self.logprobs: list[TokenLogprob] = []
         self.has_text = False  # other than white space
         self._tokenizer = tokenizer
         self._stream = TextStream(stop_strings)
+        self._stands_alone = stands_alone
         self._unsent_text = ""
         self._sent_logprobs = 0
 
@@ -27,7 +29,10 @@ class Reply:
         self.tokens.append(token)
         if logprob:
             self.logprobs.append(logprob)
-        self._unsent_text += self._stream.push(self._tokenizer.piece(token))
+        piece = self._tokenizer.piece(token)
+        if piece and self._stands_alone:
+            piece, self._stands_alone = piece.removeprefix(b" "), False
+        self._unsent_text += self._stream.push(piece)
 
     def news(self, last: bool = False) -> Text | None:
         """What has not been sent. Log-probabilities wait for some text to go with, until the `last` time."""

@@ -20,10 +20,11 @@ class LlamaSequences:
         self.tokenizer = tokenizer
         self.vocabulary_size = tokenizer.size
         model = llama_cpp.llama_get_model(context)
-        # A sliding window's cache is kept at full size (swa_full), so it rewinds like any other.
+        # A sliding window's cache is kept at full size (swa_full), so it needs no checkpoints.
         self.always_rewinds = not (
             llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
         )
+        self._window = llama_cpp.llama_model_n_swa(model)
         self._library = library
         self._context = context
         self._memory = llama_cpp.llama_get_memory(context)
@@ -52,6 +53,10 @@ class LlamaSequences:
         return [self._logits(row) for row in output_rows]
 
     def rewind(self, seq: int, keep: int) -> bool:
+        # In a full cache, tokens that left a sliding window are overwritten, and seq_rm does not tell.
+        oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, seq)
+        if self.always_rewinds and self._window and oldest > max(0, keep - self._window):
+            return False
         if not llama_cpp.llama_memory_seq_rm(self._memory, seq, keep, -1):
             return False
         self._lengths[seq] = keep
