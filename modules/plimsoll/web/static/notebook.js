@@ -93,6 +93,8 @@ export function mount(root) {
   };
   onEscape(box, () => stop.hidden || act("stop_notebook"));
   bindPanelToggles(root);
+  // The notes under a continuation take room from the box, and would cover its last lines.
+  new ResizeObserver(() => follower.keepUp()).observe(box);
 
   watch("notebook", draw);
   watch("connected", (connected) => {
