@@ -103,10 +103,8 @@ def test_the_same_seed_gives_the_same_text_with_or_without_the_cache(case):
 
 def test_a_cache_that_has_filled_never_claims_to_hold_what_it_has_overwritten(case):
     """llama.cpp reuses the cells that have left a sliding window."""
-    runner, prompt = Runner(case.load(n_ctx=256, n_batch=32)), case.prompt(150)
-    runner.run(prompt, max_new_tokens=1)
-    for seed in range(3):
-        runner.run(prompt[:149] + case.prompt(70, seed), max_new_tokens=1)
-        runner.run(case.prompt(30, seed), max_new_tokens=1)
-    edited = prompt[:40] + case.prompt(5)
+    runner, prompt = Runner(case.load(n_ctx=256, n_seq=2)), case.prompt(80)
+    for other in (case.prompt(20), prompt, case.prompt(90)):  # the last replaces the first, and runs on
+        runner.run(other, max_new_tokens=1)
+    edited = prompt[:45] + case.prompt(2)
     assert runner.run(edited, max_new_tokens=NEW).tokens == case.expected(edited, max_new_tokens=NEW)
