@@ -106,8 +106,9 @@ def _minutes(text: str) -> float:
 
 def _fails_to_load(backend: "Backend") -> bool:
     """A load that the user cancels or replaces on the page has not failed."""
-    with contextlib.suppress(PlimsollError):
-        backend.wait_until_ready()
+    if backend.status().state == "loading":  # waiting would load again one that already rests
+        with contextlib.suppress(PlimsollError):
+            backend.wait_until_ready()
     return backend.status().state == "failed"
 
 

@@ -43,6 +43,7 @@ class _Finding:
     cure: Cure | None
     backend: Backend
     loaded: Advice
+    state: State
     time: float
 
     @property
@@ -160,12 +161,12 @@ class Watch:
             first = next((each for each in found if (backend, each.kind) not in self._dismissed), None)
         if not first:
             return None
-        shown = self._finding
-        same = shown and shown.stands and shown.diagnosis.kind == first.kind
+        shown, state = self._finding, self._state
+        same = shown and shown.stands and (shown.diagnosis.kind, shown.state) == (first.kind, state)
         if shown and same and now.time - shown.time < _STEADY_SECONDS:
             return shown
         cure = None
         with contextlib.suppress(PlimsollError):  # as when the model's file has gone
             advise = partial(self._planner.advise, status.model.facts)
             cure = find_cure(first.kind, status.advice, now.model.context_tokens, advise)
-        return _Finding(first, cure, backend, status.advice, now.time)
+        return _Finding(first, cure, backend, status.advice, state, now.time)

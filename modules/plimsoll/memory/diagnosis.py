@@ -52,7 +52,7 @@ def _memory(samples: Samples, loaded: Advice, programs: Sequence[Program]) -> It
         "rereading": "The weights are being read from disk again and again",
         None: "Memory is short",
     }[ailment]
-    named = programs[:3]
+    named = _within_reach(programs, samples[-1])[:3]
     fits_alone = ram.cost.total <= min(ram.ceiling_bytes, total)
     if fits_alone and sum(program.bytes for program in named) >= total / 8 and is_short_of_memory(samples):
         listed = ", ".join(f"{program.name} ({format_bytes(program.bytes)})" for program in named)
@@ -67,6 +67,13 @@ def _memory(samples: Samples, loaded: Advice, programs: Sequence[Program]) -> It
         )
         mlock = ", and mlock makes it worse" if options.mlock else ""
         yield Diagnosis(ailment, f"{symptom} because {cause}{mlock}.")
+
+
+def _within_reach(programs: Sequence[Program], now: MemorySample) -> list[Program]:
+    """Under a limit, programs outside it can be seen too. They are told by being more than is in use."""
+    # macOS compresses, so there the sizes do not add up; nor has it such limits.
+    ours = now.model.resident - now.model.mapped if now.model and not now.pressure else 0
+    return [program for program in programs if program.bytes <= now.ram_used - ours]
 
 
 def _gpu(now: MemorySample, loaded: Advice, on_gpu: bool) -> Iterator[Diagnosis]:

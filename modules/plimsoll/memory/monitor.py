@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.units import MIB
 from plimsoll.memory.counters import System
 from plimsoll.memory.gpu_activity import GpuActivity
 from plimsoll.memory.linux import Linux
@@ -19,9 +20,10 @@ __all__ = ["MemorySample", "Monitor"]
 
 _log = logging.getLogger(__name__)
 HISTORY_SECONDS = 300
-# The shortest waits between glances at the memory that is left, with the model at work and at rest.
-_WORKING_PAUSE = 0.025
-_RESTING_PAUSE = 0.25
+# The shortest waits between glances at the memory that is left, while it is filling and otherwise.
+_FILLING_PAUSE = 0.025
+_STEADY_PAUSE = 0.15
+_FILLING_BYTES = 4 * MIB  # from one glance to the next
 
 
 class Monitor:
@@ -70,13 +72,14 @@ class Monitor:
     def _wait(self) -> None:
         """Until a sample is due. A worker can fill what is left in less time, so it glances in between."""
         due, seen = time.monotonic() + self._interval, self.latest
+        before = self.history[-2:][0]
         while True:
-            left = due - time.monotonic()
-            shortest = _WORKING_PAUSE if self._at_work() else _RESTING_PAUSE
-            pause = max(shortest, seconds_to_the_edge(seen))
+            left, model = due - time.monotonic(), self._model()
+            filling = model and (model.loading or (before.room or 0) - (seen.room or 0) >= _FILLING_BYTES)
+            pause = max(_FILLING_PAUSE if filling else _STEADY_PAUSE, seconds_to_the_edge(seen))
             if self._closing.wait(min(pause, left)) or pause >= left:
                 return
-            seen = self._sampler.glance(seen)
+            before, seen = seen, self._sampler.glance(seen)
             if nearness_to_the_edge(seen) > nearness_to_the_edge(self.latest):
                 return
 
