@@ -21,6 +21,7 @@ def build_page(app: App) -> gr.Blocks:
                 part("composer")
             with gr.Tab("Notebook", elem_id="notebook-tab"):
                 part("notebook")
+                part("batch")
             with gr.Tab("Model", elem_id="model-tab"):
                 build_model_tab(app, page)
         with gr.Column(elem_id="sampling"):

@@ -9,6 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from plimsoll.app import App
+from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.guard import LocalOnly
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
@@ -25,6 +26,10 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
         if is_ready():
             return JSONResponse({"status": "ok"})
         return JSONResponse({"status": "loading"}, 503)
+
+    @site.get(RESULTS_ROUTE)
+    def batch_results() -> Response:
+        return download_results(app.batches)
 
     @site.websocket("/live")
     async def live(socket: WebSocket) -> None:

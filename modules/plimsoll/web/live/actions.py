@@ -8,6 +8,7 @@ from typing import Any
 from plimsoll.app import App
 from plimsoll.catalog.starters import starters_for
 from plimsoll.core.errors import PlimsollError
+from plimsoll.web.batch import run_batch
 from plimsoll.web.live.feeds import Feeds
 
 
@@ -56,6 +57,13 @@ class Actions:
 
     def on_stop_notebook(self) -> None:
         self._app.notebook.stop()
+
+    # `isinstance` checks the arguments, and takes no dict[str, Any].
+    def on_run_batch(self, name: str, content: str, output_format: str, options: dict) -> None:  # type: ignore[type-arg]
+        run_batch(self._app.batches, name, content, output_format, options)
+
+    def on_stop_batch(self) -> None:
+        self._app.batches.stop()
 
     def on_load_model(self, name: str) -> None:
         self._app.models.load(name)

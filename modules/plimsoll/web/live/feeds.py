@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from plimsoll.app import App
 from plimsoll.chats.notebook import Notebook
+from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
 from plimsoll.web.live.transcript import TranscriptFeed
 
@@ -24,6 +25,7 @@ class Feeds:
             "transcript": self.transcript,
             "library": self.library,
             "notebook": NotebookFeed(app.notebook),
+            "batch": Snapshot(0.25, lambda: describe_batch(app.batches), key=app.batches.view),
             "chats": Snapshot(0.5, lambda: views.chat_list(app), key=lambda: app.chats.list_revision),
             "engine": Snapshot(0.2, lambda: views.engine(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
