@@ -1,6 +1,7 @@
 """The app's end of one worker process: loading it, and passing each request's events to its job."""
 
 import itertools
+import os
 import threading
 from collections.abc import Mapping
 
@@ -25,6 +26,10 @@ from plimsoll.worker.protocol import (
     Report,
 )
 
+# By default OpenMP's threads spin for milliseconds at each barrier. When a browser takes one of the cores,
+# the thread that they wait for is then kept from running, and the speed collapses.
+_SPIN_COUNT = "1000"
+
 
 class LoaderFailed(PlimsollError):
     """The loader said that it cannot load the model; it did not crash."""
@@ -34,6 +39,7 @@ class WorkerLink:
     """One thread calls `load`, `relay` and `finish`, in that order. The rest is for any thread."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
+        environment = {"GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", _SPIN_COUNT), **environment}
         self._child: Child[Command, Answer] = Child(
             "plimsoll.worker.main:run", "The model's process", environment
         )
