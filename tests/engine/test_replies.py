@@ -17,6 +17,7 @@ from plimsoll.engine.job import Request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 from tests.support.in_process import Reply
+from tests.support.waiting import wait_for
 
 FRANCE = Prompt(
     "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n",
@@ -79,10 +80,10 @@ def test_counting_and_stopping_work_while_a_long_prompt_is_read(backend):
             worker.suspend()
             assert len(backend.encode(FRANCE)) == 16
             job.cancel()
-            worker.resume()
-    done = Reply(events).done
-    assert done.reason == "cancelled" and done.usage.prompt_tokens < 2000
-    assert done.explanation == "Stopped before the model wrote anything."
+    worker.resume()  # so the job has ended without the worker's word
+    assert Reply(events).done.reason == "cancelled"
+    wait_for(lambda: not backend.activity().running)
+    assert 0 < backend.activity().context_tokens < 2000
 
 
 def test_an_overlong_prompt_is_refused_with_both_figures(backend):

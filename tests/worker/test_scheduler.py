@@ -149,3 +149,19 @@ def test_chunks_settle_at_about_half_a_second_also_as_the_model_slows(tokens_per
             pace.record(pace.chunk, pace.chunk / speed)
         assert pace.chunk / speed <= 0.6
         assert pace.chunk == 512 or pace.chunk / speed > 0.25
+
+
+def test_a_model_whose_every_step_is_slow_still_reads_in_useful_chunks():
+    pace = Pace(512)
+    pace.record_pass(0.7)
+    for _ in range(8):
+        pace.record(pace.chunk, 0.7 + pace.chunk / 20)
+    assert pace.chunk == 64
+
+
+def test_one_stall_does_not_lengthen_the_chunks():
+    pace = Pace(512)
+    for seconds in (0.02, 5):
+        pace.record_pass(seconds)
+    pace.record(8, 0.4)
+    assert pace.chunk == 8

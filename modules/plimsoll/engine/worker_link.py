@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.events import Done, Failed
+from plimsoll.core.events import Done, Failed, Usage
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.activity import ActivityMeter
 from plimsoll.engine.job import Job
@@ -29,6 +29,7 @@ from plimsoll.worker.protocol import (
 # By default OpenMP's threads spin for milliseconds at each barrier. When a browser takes one of the cores,
 # the thread that they wait for is then kept from running, and the speed collapses.
 _SPIN_COUNT = "1000"
+_STOP_SECONDS = 0.8
 
 
 class LoaderFailed(PlimsollError):
@@ -71,13 +72,14 @@ class WorkerLink:
             while True:
                 report = self._child.receive()
                 assert isinstance(report, Report)
-                job = self._jobs[report.id]
                 self.meter.note(report.id, report.event)
-                if isinstance(report.event, Done | Failed):
-                    with self._lock:
-                        del self._jobs[report.id]
-                    log_ending(report.event)
-                job.emit(report.event)
+                with self._lock:
+                    job = self._jobs.get(report.id)
+                    if isinstance(report.event, Done | Failed):
+                        log_ending(report.event)
+                        self._jobs.pop(report.id, None)
+                    if job:
+                        job.emit(report.event)
         except ChildDied as death:
             return str(death)
 
@@ -98,13 +100,28 @@ class WorkerLink:
             self._jobs[request_id] = job
         self.meter.begin(request_id, len(prompt))
         self._send(Generate(request_id, prompt, sampling, seed))
-        job.when_cancelled(lambda: self._send(Cancel(request_id)))
+        job.when_cancelled(lambda: self._cancel(request_id, seed))
 
     def drop_caches(self) -> None:
         self._send(DropCaches())
 
     def kill(self) -> None:
         self._child.kill()
+
+    def _cancel(self, request_id: int, seed: int) -> None:
+        """The worker sees it after its present step. The job does not wait for a long one."""
+
+        def give_up() -> None:
+            with self._lock:
+                if job := self._jobs.pop(request_id, None):
+                    job.emit(
+                        Done("cancelled", Usage(), seed, explanation="Stopped while the model was busy.")
+                    )
+
+        timer = threading.Timer(_STOP_SECONDS, give_up)
+        timer.daemon = True
+        timer.start()
+        self._send(Cancel(request_id))
 
     def _send(self, command: Command) -> None:
         try:

@@ -83,6 +83,8 @@ class LoadReport:
     decoder_start: tuple[int, ...] = ()
     # Where positions are a learned table, its size: the limit of one sequence (or source, or decoder's part).
     max_positions: int | None = None
+    # Of a prompt. Larger where a step has a high fixed cost, such as sending weights to the GPU.
+    smallest_chunk: int = 2
 
 
 class Model(Protocol):

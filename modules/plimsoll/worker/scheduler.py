@@ -40,7 +40,7 @@ class Scheduler:
         self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
         self._most_lanes = min(options.n_seq, options.n_batch)
         self._cache = PrefixCache(model, options.n_seq)
-        self._pace = Pace(options.n_batch)
+        self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
         self._running: list[Generation] = []  # oldest first
 
@@ -52,10 +52,11 @@ class Scheduler:
         """Pages the weights in and builds the kernels for reading and for writing."""
         prompt = tuple(token % self._model.vocabulary_size for token in range(100, 109))
         rehearsal = Scheduler(self._model, _raise_failure)
-        rehearsal.add(Generate(0, prompt, SamplingOptions(max_new_tokens=2, ban_eos_token=True), seed=0))
+        rehearsal.add(Generate(0, prompt, SamplingOptions(max_new_tokens=3, ban_eos_token=True), seed=0))
         while not rehearsal.idle:
             rehearsal.step()
         self._model.drop(0)
+        self._pace = rehearsal._pace
 
     def add(self, request: Generate) -> None:
         try:
@@ -160,6 +161,8 @@ class Scheduler:
                     self._cache.checkpoint(planned.slot)
         if read:
             self._pace.record(sum(len(planned.step.tokens) for planned in plan), seconds)
+        elif len(plan) == 1:
+            self._pace.record_pass(seconds)
         return logits
 
     def _advance(self, generation: Generation, logits: Sequence[Logits]) -> None:

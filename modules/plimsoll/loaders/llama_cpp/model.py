@@ -76,7 +76,10 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
         notices.append(
             "The weights could not be locked in memory. Raise the limit (`ulimit -l`) or turn mlock off."
         )
-    report = LoadReport(options, _describe_device(devices, min(gpu_layers, layers), layers), tuple(notices))
+    # Weights that stay in RAM are sent to the GPU for each chunk of a prompt, which pays for a large one.
+    streams_weights = bool(devices) and (gpu_layers < layers or bool(options.n_cpu_moe))
+    device = _describe_device(devices, min(gpu_layers, layers), layers)
+    report = LoadReport(options, device, tuple(notices), smallest_chunk=256 if streams_weights else 2)
     return LlamaSequences(library, context, GgufTokenizer(library, model), report)
 
 
