@@ -62,10 +62,15 @@ def metal_limit(hardware: Hardware) -> int:
     return hardware.metal_limit_bytes or (total * 2 // 3 if total <= 32 * GIB else total * 3 // 4)
 
 
+def ram_margin(total_bytes: int) -> int:
+    """What the plan keeps free."""
+    return min(max(total_bytes // 20, 128 * MIB), 2 * GIB)
+
+
 def _ram(cost: Cost, hardware: Hardware, named_budget: int | None) -> Pool:
     total = hardware.ram_total_bytes
     to_be_had = min(total, hardware.ram_available_bytes + hardware.ram_reclaimable_bytes)
-    margin = min(max(total // 20, 128 * MIB), 2 * GIB)
+    margin = ram_margin(total)
     budget = max(0, to_be_had - margin)
     ceiling = max(budget, total - margin - _LEAST_FOR_THE_SYSTEM.get(hardware.system, 0))
     if named_budget is not None:

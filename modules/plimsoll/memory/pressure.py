@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from plimsoll.core.units import GIB, MIB, format_bytes
+from plimsoll.memory.budget import ram_margin
 from plimsoll.memory.samples import (
     MemorySample,
     Samples,
@@ -42,7 +43,7 @@ def is_tight(sample: MemorySample) -> bool:
     if sample.pressure:  # macOS keeps little memory available even when all is well
         return sample.pressure != "normal"
     in_use_after_all = sample.model.mapped if sample.model else 0
-    return sample.ram_available - in_use_after_all < _margin(sample)
+    return sample.ram_available - in_use_after_all < ram_margin(sample.ram_total)
 
 
 def is_swapping(sample: MemorySample) -> bool:
@@ -114,18 +115,13 @@ def _swap_growth(samples: Samples) -> int:
 
 def _is_frozen(sample: MemorySample) -> bool:
     """A model that waits for its own mapped file is slow, but leaves memory available and harms nothing."""
-    if sample.pressure or sample.ram_available >= _margin(sample):
+    if sample.pressure or sample.ram_available >= ram_margin(sample.ram_total):
         return False
     if sample.stalled is None:
         return min(sample.swap_in, sample.swap_out) >= 8 * _HEAVY_SWAP
     return sample.stalled >= 0.6
 
 
-def _margin(sample: MemorySample) -> int:
-    """What the plan keeps free."""
-    return min(max(sample.ram_total // 20, 128 * MIB), 2 * GIB)
-
-
 def _edge(sample: MemorySample) -> int:
     """Well inside the margin, so that a model which fits never comes near it."""
-    return min(_margin(sample) // 2, 400 * MIB)
+    return min(ram_margin(sample.ram_total) // 2, 400 * MIB)
