@@ -24,6 +24,7 @@ def build_model_tab(app: App, page: gr.Blocks) -> None:
                 _build_folder_form(app)
             with gr.Column(elem_classes="card"):
                 part("loaders")
+        part("history")
 
 
 def _build_download_form(app: App) -> None:

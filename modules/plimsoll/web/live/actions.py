@@ -65,6 +65,15 @@ class Actions:
     def on_stop_batch(self) -> None:
         self._app.batches.stop()
 
+    def on_apply_cure(self) -> None:
+        self._app.watch.apply_cure()
+
+    def on_dismiss_diagnosis(self) -> None:
+        self._app.watch.dismiss()
+
+    def on_follow_history(self, wanted: bool) -> None:
+        self._feeds.history.follow(wanted)
+
     def on_load_model(self, name: str) -> None:
         self._app.models.load(name)
 

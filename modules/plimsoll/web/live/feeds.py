@@ -7,6 +7,8 @@ from plimsoll.app import App
 from plimsoll.chats.notebook import Notebook
 from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
+from plimsoll.web.live.history import HistoryFeed
+from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.transcript import TranscriptFeed
 
 
@@ -21,6 +23,7 @@ class Feeds:
     def __init__(self, app: App) -> None:
         self.transcript = TranscriptFeed(app.chats)
         self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
+        self.history = HistoryFeed(lambda: app.monitor.history)
         self.by_name: dict[str, Feed] = {
             "transcript": self.transcript,
             "library": self.library,
@@ -30,7 +33,9 @@ class Feeds:
             "engine": Snapshot(0.2, lambda: views.engine(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
             "tasks": Snapshot(0.25, lambda: views.tasks(app)),
-            "memory": Snapshot(1.0, lambda: views.memory(app.monitor.latest)),
+            "memory": Snapshot(1.0, lambda: indicators(app.monitor.latest, app.watch.view())),
+            "diagnosis": Snapshot(0.5, lambda: diagnosis(app.watch.view())),
+            "history": self.history,
         }
 
 

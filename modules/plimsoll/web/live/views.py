@@ -8,10 +8,9 @@ from plimsoll.catalog.starters import starters_for
 from plimsoll.chats.message import Message
 from plimsoll.chats.notebook import NotebookView
 from plimsoll.core.model import ModelFacts
-from plimsoll.core.units import GIB, format_bytes
+from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import BackendStatus, LoadedModel
-from plimsoll.memory.monitor import MemorySample
 
 View = dict[str, Any]
 
@@ -19,22 +18,6 @@ View = dict[str, Any]
 _ENDINGS = {"cancelled": "Stopped", "stop_string": "Met a stop string"}
 _FORMATS = {"gguf": "GGUF", "ggml": "GGML", "safetensors": "Safetensors", "pytorch": "PyTorch", "mlx": "MLX"}
 _A_STARTER = ModelFacts("starter", Path("starter.gguf"), "gguf")
-
-
-def memory(sample: MemorySample) -> View:
-    def gauge(used: int, total: int) -> View:
-        if not total:
-            return {"used": "none", "total": "", "fraction": 0}
-        return {
-            "used": f"{used / GIB:.1f}",
-            "total": f" / {total / GIB:.1f} GiB",
-            "fraction": round(used / total, 2),
-        }
-
-    return {
-        "ram": gauge(sample.ram_used, sample.ram_total),
-        "swap": gauge(sample.swap_used, sample.swap_total),
-    }
 
 
 def engine(app: App) -> View:
@@ -106,9 +89,9 @@ def outcome(reply: Message | NotebookView) -> View:
         figures.append(_ENDINGS[reply.finish_reason])
     if usage := reply.usage:
         if usage.prompt_speed:
-            figures.append(f"Prompt {_speed(usage.prompt_speed)}")
+            figures.append(f"Prompt {format_speed(usage.prompt_speed)}")
         if usage.reply_speed:
-            figures.append(f"Reply {_speed(usage.reply_speed)}")
+            figures.append(f"Reply {format_speed(usage.reply_speed)}")
         figures.append(f"{usage.reply_tokens:,} token{'' if usage.reply_tokens == 1 else 's'}")
     return {
         "activity": _stage(reply.activity),
@@ -119,7 +102,7 @@ def outcome(reply: Message | NotebookView) -> View:
     }
 
 
-def _speed(tokens_per_second: float) -> str:
+def format_speed(tokens_per_second: float) -> str:
     decimals = 0 if tokens_per_second >= 100 else 1 if tokens_per_second >= 1 else 2
     return f"{tokens_per_second:,.{decimals}f} tokens/s"
 

@@ -1,5 +1,7 @@
+import { showDiagnosis } from "./diagnosis.js";
 import { el, iconButton, openTab, redraw } from "./dom.js";
 import { dormant, failedLoad, serving } from "./engine.js";
+import { showIndicators } from "./indicators.js";
 import { current, publish, watch } from "./live.js";
 
 const OFFLINE = "Plimsoll is not answering. The page will reconnect as soon as it is running again.";
@@ -8,14 +10,8 @@ export function mount(root) {
   const model = root.querySelector("#model-state");
   model.onclick = () => openTab("model");
   for (const topic of ["connected", "engine"]) watch(topic, () => showModel(model));
-  watch("memory", (memory) => {
-    for (const gauge of root.querySelectorAll(".gauge")) {
-      const { used, total, fraction } = memory[gauge.dataset.gauge];
-      gauge.querySelector("b").textContent = used;
-      gauge.querySelector(".total").textContent = total;
-      gauge.style.setProperty("--fraction", fraction);
-    }
-  });
+  showIndicators(root.querySelector("#memory"), root.querySelector("#memory-details"));
+  showDiagnosis(root.querySelector("#diagnosis"));
   for (const topic of ["connected", "engine", "problem"]) {
     watch(topic, () => showBanners(root.querySelector("#banners")));
   }
@@ -25,6 +21,7 @@ function showModel(node) {
   if (!current("engine")) return;
   const [state, name, words] = current("connected") ? describe(current("engine")) : ["idle", "Not connected", ""];
   node.dataset.state = state;
+  node.title = serving(current("engine"))?.error ?? "Go to the Model tab";
   node.querySelector(".name").textContent = name;
   node.querySelector(".state").textContent = words;
 }
@@ -37,6 +34,7 @@ function describe(engine) {
     loading: fraction == null ? "Loading" : `Loading ${Math.round(fraction * 100)}%`,
     ready: "Ready",
     crashed: "Crashed",
+    resting: "Resting",
     failed: "Failed to load",
     closed: "Unloaded",
   };
