@@ -23,7 +23,7 @@ def build_page(app: App) -> gr.Blocks:
                 part("notebook")
                 part("batch")
             with gr.Tab("Model", elem_id="model-tab"):
-                build_model_tab(app, page)
+                build_model_tab(app)
         with gr.Column(elem_id="sampling"):
             build_sampling_panel(app, page)
     return page

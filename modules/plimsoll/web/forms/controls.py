@@ -30,6 +30,11 @@ class Control(ABC):
         with gr.Column(elem_id=f"option-{option.name}", elem_classes="option", min_width=0) as self.box:
             self.inputs = self._build()
 
+    @property
+    def outputs(self) -> list[Block]:
+        """All that its updates may touch."""
+        return [self.box, *self.inputs]
+
     def edits(self) -> list[Edit]:
         """They also follow `show`. A Textbox's `input` does not, but it misses a paste and a deletion."""
         return [Edit(self.inputs[0].change, self.inputs)]  # type: ignore[attr-defined]
@@ -70,7 +75,7 @@ def build_control(option: Option) -> Control:
     if option.kind is bool:
         return _Switch(option)
     if option.about.slider:
-        return _AutomaticSlider(option) if option.default is None else _Slider(option)
+        return _AutomaticSlider(option) if option.default is None else Slider(option)
     if option.kind is tuple:
         return _Lines(option)
     return _Mapping(option) if option.kind is dict else _Field(option)
@@ -115,7 +120,7 @@ class _Menu(Control):
         return _AUTOMATIC if value is None else str(value)
 
 
-class _Slider(Control):
+class Slider(Control):
     def _build(self) -> list[Component]:
         about = self.option.about
         assert about.slider
@@ -131,13 +136,26 @@ class _Slider(Control):
             interactive=True,
         )
         # Gradio would pull a typed number back into the usual range, though the limits may be wider.
-        widen = f"""value => ({{
+        self._end = gr.Number(self._high, visible=False)
+        widen = f"""(value, end) => ({{
             __type__: "update",
             minimum: Math.min({self._low}, value ?? {self._low}),
-            maximum: Math.max({self._high}, value),
+            maximum: Math.max(end, value),
         }})"""
-        self.slider.input(None, self.slider, self.slider, js=widen, api_visibility="private")
+        self.slider.input(None, [self.slider, self._end], self.slider, js=widen, api_visibility="private")
         return [self.slider]
+
+    @property
+    def outputs(self) -> list[Block]:
+        return [*super().outputs, self._end]
+
+    def end_at(self, end: float | None, value: float | None) -> Updates:
+        """Moves the end of its range, or with None puts it back. A `value` beyond that stays."""
+        end = self._high if end is None else max(self._low, end)
+        if value is None:
+            resting = min(self._position(None), end)
+            return {self._end: end, self.slider: gr.update(maximum=end, value=resting)}
+        return {self._end: end, self.slider: gr.update(maximum=max(end, value))}
 
     def show(self, value: Any) -> Updates:
         # A flag or the settings file may have gone beyond the usual range.
@@ -158,7 +176,7 @@ class _Slider(Control):
         return int(2 ** round(math.log2(max(self._low, 1) * self._high) / 2))
 
 
-class _AutomaticSlider(_Slider):
+class _AutomaticSlider(Slider):
     def _build(self) -> list[Component]:
         self._automatic = gr.Checkbox(True, label="Automatic", elem_classes="automatic", interactive=True)
         super()._build()

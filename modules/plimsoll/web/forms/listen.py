@@ -6,6 +6,7 @@ from typing import Any
 import gradio as gr
 from gradio.blocks import Block
 from gradio.components import Component
+from gradio.events import Dependency
 
 
 def listen(
@@ -13,9 +14,9 @@ def listen(
     handler: Callable[..., Any],
     inputs: Sequence[Component] = (),
     outputs: Sequence[Block] = (),
-) -> None:
+) -> Dependency:
     """Handlers return at once, so they skip the queue and hold none of a browser's six connections."""
-    gr.on(
+    return gr.on(
         list(triggers),
         handler,
         list(inputs),

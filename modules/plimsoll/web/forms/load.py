@@ -1,91 +1,152 @@
-"""The form that loads the chosen model. It shows only the options that its loader takes."""
+"""The options for loading the chosen model. It shows only those that can do something for it.
 
-from itertools import islice
+The controls are Gradio's. Their values reach the plan without a request, through static/load-form.js.
+"""
+
+import json
+from functools import partial
 from typing import Any
 
 import gradio as gr
+from gradio.events import Dependency
 
 from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
-from plimsoll.loaders.registry import Choice
+from plimsoll.engine.load_choices import LoadChoices, Scope, running
 from plimsoll.options.load import LoadOptions
-from plimsoll.web.forms.controls import Updates, build_control, build_controls, show_all
+from plimsoll.web.forms.controls import Control, Slider, Updates, build_control, build_controls, show_all
 from plimsoll.web.forms.listen import listen
-from plimsoll.web.parts import as_problem, as_text, text
+from plimsoll.web.parts import STATIC_ROUTE, as_text, part, text
 
-_NOTHING_CHOSEN = "Choose a model from the list, or download one."
+# These come before the advice, whose height changes as they move.
+_MEMORY_OPTIONS = ("n_ctx", "n_gpu_layers", "n_batch", "cache_type")
+_TRIED_OPTIONS = ("load_in_4bit", "load_in_8bit")
+_SCRIPT = f"(await import('{STATIC_ROUTE}/load-form.js'))"
 
 
 class LoadForm:
-    """`chosen` holds a model's name or path, and fires `select` when its loader may have changed."""
+    """`chosen` holds a model's name or path.
 
-    def __init__(self, app: App, page: gr.Blocks, chosen: gr.HTML) -> None:
+    It fires `select` to have that model's options shown, and `input` when its loader may have changed.
+    """
+
+    def __init__(self, app: App, chosen: gr.HTML) -> None:
         self._app = app
-        declared = dict(LoadOptions.declared())
-        with gr.Row(elem_classes="card-head"):
-            self._title = text("Load", "h2")
-            button = gr.Button("Load", variant="primary", size="md", scale=0, min_width=0, elem_id="load")
-        self._problem = text()
-        self._loader = build_control(declared.pop("loader"))
-        self._why = text(style="reason")
-        self._controls = build_controls(declared.values())
+        self._choices = LoadChoices(app.loaders, app.models.default_options)
+        plan = part("plan")
+        self._controls = {control.option.name: control for control in self._build_controls()}
+        self._sliders = {name: each for name, each in self._controls.items() if isinstance(each, Slider)}
+        self._model = gr.Textbox(visible=False)  # whose options the controls hold
 
-        inputs = [each for control in (self._loader, *self._controls) for each in control.inputs]
-        boxes = [control.box for control in self._controls]
-        listen([page.load], self._show_options, outputs=inputs)
+        self._inputs = [each for control in self._controls.values() for each in control.inputs]
+        arranged = [self._why, *(each for control in self._controls.values() for each in control.outputs)]
+        self._report(listen([chosen.select], self._show_model, [chosen], [self._model, *arranged]))
+        loader, rope = self._controls["loader"].inputs[0], self._controls["rope_scaling"].inputs[0]
         listen(
-            [chosen.select, self._loader.inputs[0].change],  # type: ignore[attr-defined]
-            self._show_loader,
-            [chosen, *self._loader.inputs],
-            [self._title, self._why, self._problem, *boxes],
+            [chosen.input, loader.input, rope.input],  # type: ignore[attr-defined]
+            self._rearrange,
+            [self._model, loader, rope, *(each.slider for each in self._sliders.values())],
+            arranged,
         )
-        listen([button.click], self._load, [chosen, *inputs], [self._problem])
-
-    def _show_options(self) -> Updates:
-        """What the last load asked for, under this run's flags."""
-        asked = LoadOptions().updated(
-            self._app.settings.current.models.get(self._app.models.remembered or "", {})
+        self._report(None)
+        plan.input(
+            None,
+            None,
+            [each.slider for each in self._sliders.values()],
+            js=f"async () => {_SCRIPT}.positions({json.dumps(list(self._sliders))})",
+            api_visibility="private",
         )
-        # A loader that suited the last model may not read the next.
-        asked = asked.updated({"loader": None} | self._app.models.default_options.given())
-        return show_all((self._loader, *self._controls), asked)
+        for name in _TRIED_OPTIONS:
+            self._try_when_ticked(self._controls[name])
 
-    def _show_loader(self, name: str | None, loader: str) -> Updates:
-        title = name or "Load"
-        taken: tuple[str, ...] = ()
+    def _build_controls(self) -> list[Control]:
+        declared = LoadOptions.declared()
+        controls = build_controls([declared.pop(name) for name in _MEMORY_OPTIONS])
+        part("advice")
+        controls += [build_control(declared.pop(name)) for name in ("force", "loader")]
+        self._why = text(style="reason")
+        return controls + build_controls(declared.values())
+
+    def _report(self, after: Dependency | None) -> None:
+        """Tells the page's scripts the values: `after` an event, or else whenever one changes."""
+        layout = json.dumps({name: len(control.inputs) for name, control in self._controls.items()})
+        changes = [each.change for each in self._inputs]  # type: ignore[attr-defined]
+        attach: Any = after.then if after else partial(gr.on, changes)
+        attach(
+            fn=None,
+            inputs=[self._model, *self._inputs],
+            js=f"async (...values) => {_SCRIPT}.report({layout}, ...values)",
+            trigger_mode="multiple",
+            api_visibility="private",
+        )
+
+    def _show_model(self, name: str | None) -> Updates:
+        """What it is running with, or else what it was last loaded with."""
+        facts, options = self._find(name), self._app.models.default_options
+        if facts:
+            status = running(facts, self._app.engine.statuses())
+            options = status.advice.asked if status and status.advice else self._app.models.options_for(facts)
+        updates = {self._model: str(name or ""), **show_all(self._controls.values(), options)}
+        values = {name: getattr(options, name) for name in self._sliders}
+        for block, update in self._arrange(facts, options, values).items():
+            if block in updates:
+                shown = updates[block]
+                update = (shown if isinstance(shown, dict) else {"value": shown}) | update
+            updates[block] = update
+        return updates
+
+    def _rearrange(self, name: str | None, loader: str, rope: str, *values: float | None) -> Updates:
+        options = LoadOptions().updated({"loader": loader, "rope_scaling": rope})
+        return self._arrange(self._find(name), options, dict(zip(self._sliders, values, strict=True)))
+
+    def _arrange(self, facts: ModelFacts | None, options: LoadOptions, values: dict[str, Any]) -> Updates:
+        scope = self._scope(facts, options)
+        # With no scope the plan tells why, and another loader may be the way out.
+        names = scope.names if scope else ("loader",) if facts and not facts.problem else ()
+        updates: Updates = {self._why: as_text(scope.why if scope else "")}
+        for name, control in self._controls.items():
+            updates[control.box] = gr.update(visible=name in names)
+        if scope:
+            for name, slider in self._sliders.items():
+                updates |= slider.end_at(scope.highest.get(name), values[name])
+            for name in _TRIED_OPTIONS:
+                control = self._controls[name]
+                updates[control.inputs[0]] = _offer(control, self._choices.known_obstacle(scope.loader, name))
+        return updates
+
+    def _try_when_ticked(self, control: Control) -> None:
+        def try_it(name: str | None, loader: str, ticked: bool) -> dict[str, Any]:
+            scope = self._scope(self._find(name), LoadOptions().updated({"loader": loader}))
+            reason = self._choices.try_option(scope.loader, control.option.name) if scope and ticked else None
+            return _offer(control, reason)
+
+        box: Any = control.inputs[0]
+        waiting = (
+            'ticked => ({ __type__: "update", ...(ticked && { info: "Checking that it works here…" }) })'
+        )
+        box.input(None, box, box, js=waiting, api_visibility="private")
+        listen([box.input], try_it, [self._model, *self._controls["loader"].inputs, box], [box])
+
+    def _find(self, name: str | None) -> ModelFacts | None:
         try:
-            facts, choice = self._choose(name, loader)
-            title, taken = facts.name, self._app.loaders.option_names(choice.loader)
-            reason = as_text(choice.why)
-        except PlimsollError as error:
-            reason = as_problem(error) if name else as_text(_NOTHING_CHOSEN)
-        return {
-            self._title: as_text(str(title), "h2"),
-            self._why: reason,
-            self._problem: "",
-            **{control.box: gr.update(visible=control.option.name in taken) for control in self._controls},
-        }
+            return self._app.catalog.find(str(name or ""))
+        except PlimsollError:
+            return None
 
-    def _load(self, name: str | None, loader: str, *entered: Any) -> str:
-        values = iter(entered)
+    def _scope(self, facts: ModelFacts | None, options: LoadOptions) -> Scope | None:
         try:
-            taken = self._app.loaders.option_names(self._choose(name, loader)[1].loader)
-            asked = {"loader": self._loader.read(loader)}
-            for control in self._controls:
-                own = list(islice(values, len(control.inputs)))
-                if control.option.name in taken:
-                    asked[control.option.name] = control.read(*own)
-            options = LoadOptions().updated(asked)
-            # Defaults are left unsaid, so that they are not remembered as choices.
-            self._app.models.load(str(name), LoadOptions().updated(options.model_dump(exclude_defaults=True)))
-        except PlimsollError as error:
-            return as_problem(error)
-        return ""
+            return self._choices.scope(facts, options) if facts else None
+        except PlimsollError:
+            return None
 
-    def _choose(self, name: str | None, loader: str) -> tuple[ModelFacts, Choice]:
-        if not name:
-            raise PlimsollError(_NOTHING_CHOSEN)
-        requested = LoadOptions().updated({"loader": self._loader.read(loader)}).loader
-        facts = self._app.catalog.find(str(name))
-        return facts, self._app.loaders.choose(facts, requested)
+
+def _offer(control: Control, obstacle: str | None) -> dict[str, Any]:
+    if obstacle:
+        return gr.update(value=False, interactive=False, info=_plain(obstacle))
+    return gr.update(interactive=True, info=control.option.about.help)
+
+
+def _plain(words: str) -> str:
+    """Gradio reads a control's help as Markdown and HTML."""
+    return "".join(each if each.isalnum() or each in " .," else f"&#{ord(each)};" for each in words)

@@ -10,9 +10,11 @@ from plimsoll.catalog.starters import starters_for
 from plimsoll.core.errors import PlimsollError
 from plimsoll.web.batch import run_batch
 from plimsoll.web.live.feeds import Feeds
+from plimsoll.web.live.load_actions import LoadActions
+from plimsoll.web.live.source_actions import SourceActions
 
 
-class Actions:
+class Actions(LoadActions, SourceActions):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app
         self._feeds = feeds
@@ -94,3 +96,4 @@ class Actions:
 
     def on_rescan(self) -> None:
         self._feeds.library.refresh()
+        self._feeds.sources.refresh()

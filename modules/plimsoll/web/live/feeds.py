@@ -9,6 +9,8 @@ from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
 from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
+from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
+from plimsoll.web.live.source_views import sources
 from plimsoll.web.live.transcript import TranscriptFeed
 
 
@@ -24,9 +26,15 @@ class Feeds:
         self.transcript = TranscriptFeed(app.chats)
         self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
         self.history = HistoryFeed(lambda: app.monitor.history)
+        self.sources = Snapshot(0.5, lambda: sources(app), key=lambda: _library_key(app))
+        self.plan = PlanFeed(app)
+        self.verdicts = VerdictFeed(app, self.plan)
         self.by_name: dict[str, Feed] = {
+            "plan": self.plan,
             "transcript": self.transcript,
             "library": self.library,
+            "verdicts": self.verdicts,
+            "sources": self.sources,
             "notebook": NotebookFeed(app.notebook),
             "batch": Snapshot(0.25, lambda: describe_batch(app.batches), key=app.batches.view),
             "chats": Snapshot(0.5, lambda: views.chat_list(app), key=lambda: app.chats.list_revision),

@@ -10,7 +10,8 @@ from plimsoll.chats.notebook import NotebookView
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
-from plimsoll.engine.backend import BackendStatus, LoadedModel
+from plimsoll.engine.backend import BackendStatus
+from plimsoll.web.live import plan_views
 
 View = dict[str, Any]
 
@@ -49,6 +50,8 @@ def tasks(app: App) -> list[View]:
             "state": task.state,
             "stage": _stage(task.stage),
             "message": task.message,
+            "kind": task.kind,
+            "needsToken": task.needs_token,
         }
         for task in app.tasks.statuses()
     ]
@@ -116,7 +119,14 @@ def _stage(stage: Stage | None) -> View | None:
 def _model(facts: ModelFacts, key: str) -> View:
     """`key` is what finds it in the catalog."""
     details = [_FORMATS[facts.format], facts.quant, format_bytes(facts.size_bytes), facts.source]
-    return {"key": key, "name": facts.name, "details": details, "problem": facts.problem}
+    return {
+        "key": key,
+        "name": facts.name,
+        "path": str(facts.path),
+        "details": details,
+        "context": facts.trained_context and f"{facts.trained_context:,} tokens",
+        "problem": facts.problem,
+    }
 
 
 def _backend(app: App, status: BackendStatus) -> View:
@@ -127,18 +137,6 @@ def _backend(app: App, status: BackendStatus) -> View:
         "stage": _stage(status.stage),
         "error": status.error,
         "device": model.device if model else None,
-        "figures": _loaded_figures(app, model) if model else [],
+        **plan_views.load(app, status),
         "notices": model.notices if model else [],
     }
-
-
-def _loaded_figures(app: App, model: LoadedModel) -> list[tuple[str, str]]:
-    figures = [("Loader", model.loader), ("Runs on", model.device), ("Context", f"{model.n_ctx:,} tokens")]
-    declared = model.options.declared()
-    for name in app.loaders.option_names(model.loader):
-        value, about = getattr(model.options, name), declared[name].about
-        if name not in ("loader", "n_ctx") and value is not None and not about.advanced:
-            figures.append(
-                (about.label, ("On" if value else "Off") if isinstance(value, bool) else str(value))
-            )
-    return figures

@@ -2,39 +2,59 @@
 
 import { button, el, note, problem, progress, redraw, showStage } from "./dom.js";
 import { dormant, serving } from "./engine.js";
-import { act, watch } from "./live.js";
+import { act, publish, watch } from "./live.js";
+import { alternativeList } from "./plan-parts.js";
 
-const STATES = { loading: "Loading", ready: "Loaded now", crashed: "Crashed", failed: "Failed to load" };
+const STATES = {
+  loading: "Loading",
+  ready: "Loaded now",
+  resting: "Resting: the next message loads it",
+  crashed: "Crashed",
+  failed: "Failed to load",
+};
 
 export function mount(root) {
   const node = root.querySelector("#loaded");
-  let wasLoading = true;
+  let before;
   watch("engine", (engine) => {
     const backends = engine.backends.filter((backend) => backend.state in STATES);
     const steady = backends.map((backend) => ({ ...backend, stage: null }));
     redraw(node, [steady, engine.remembered], () =>
-      backends.length ? backends.map((each) => card(each, each === serving(engine))) : empty(dormant(engine)),
+      backends.length ? backends.map((each) => card(each, engine)) : empty(dormant(engine)),
     );
     backends.forEach((backend, index) => showStage(node.children[index], backend.stage));
 
     // On a small screen the Load button is far below its result.
-    const loading = serving(engine)?.state === "loading";
-    if (loading && !wasLoading) node.scrollIntoView({ block: "nearest" });
-    wasLoading = loading;
+    const newest = backends.at(-1)?.state ?? "none";
+    if (before && newest !== before && ["loading", "failed"].includes(newest)) {
+      node.lastChild.scrollIntoView({ block: "nearest" });
+    }
+    before = newest;
   });
 }
 
-function card({ name, state, stage, error, figures, notices }, isServing) {
-  const control = isServing && button(state === "loading" ? "Cancel" : "Unload", () => act("unload"));
+function card(backend, engine) {
+  const { name, state, stage, error, figures, notices, refusal } = backend;
+  const stop = backend === serving(engine) && button(state === "loading" ? "Cancel" : "Unload", () => act("unload"));
   return el(
     "section.card",
     { "data-state": state },
-    head(STATES[state], name, control),
+    head(refusal ? "Not loaded: too big" : STATES[state], name, stop),
     state === "loading" && progress(stage),
-    problem(error),
+    state === "resting" ? note(error) : problem(refusal?.summary ?? error),
+    refusal && alternativeList(refusal.alternatives, "load_instead"),
+    state === "failed" && !serving(engine) && wayBack(engine.remembered),
     state === "ready" && el("dl", {}, figures.map(figure)),
     notices.map(note),
   );
+}
+
+function wayBack(name) {
+  const load = () => {
+    publish("form is loading", false);
+    act("load_model", { name });
+  };
+  return name && button(`Go back to ${name.startsWith("/") ? name.split("/").at(-1) : name}`, load, ".way-back");
 }
 
 function empty(remembered) {

@@ -1,46 +1,99 @@
 // The list of models. Its value, for Gradio's listeners, is the chosen one's key.
 
-import { details, el, refill } from "./dom.js";
+import { details, el, redraw, refill } from "./dom.js";
 import { serving } from "./engine.js";
-import { act, current, watch } from "./live.js";
+import { act, current, publish, watch } from "./live.js";
+import { verdictTag } from "./plan-parts.js";
 
 const NONE = "None yet. Download one, or add a folder that holds some.";
 
 export function mount(root, props, trigger) {
-  const list = root.querySelector("#models");
+  const [list, filter, noMatch] = ["#models", "#model-filter", "#no-match"].map((id) => root.querySelector(id));
   const unlisted = new Map(); // kept after an unload, so that they can be loaded again
-  let chosen = "";
+  let models = [];
+  let chosen = null;
+  let awaited = null; // the path of a model to choose as soon as it is in the list
 
-  function choose(key) {
-    props.value = chosen = key;
+  function choose(model) {
+    props.value = chosen = model?.key ?? "";
+    publish("chosen", model);
     trigger("select");
   }
 
-  function row({ key, name, details: facts, problem }) {
+  function row(model) {
+    const { key, name, path, details: facts, context, problem } = model;
     const radio = { type: "radio", name: "model", checked: key === chosen, "data-key": key };
-    const text = [el("span.choice-name", {}, name), details(facts), problem && el("span.fault", {}, problem)];
-    const input = el("input", { ...radio, onchange: () => choose(key) });
-    return el("label.model", {}, input, el("span.choice-text", {}, text));
+    const line = details([...facts.slice(0, -1), context, facts.at(-1)]);
+    const text = [el("span.choice-name", {}, name), line, problem && el("span.fault", {}, problem)];
+    const input = el("input", { ...radio, onchange: () => choose(model) });
+    return el("label.model", { "data-path": path }, input, el("span.choice-text", {}, text), el("span.fit"));
+  }
+
+  function showVerdicts() {
+    for (const node of list.querySelectorAll(".model")) {
+      const verdict = current("verdicts")?.[node.dataset.path];
+      redraw(node.lastChild, verdict ?? null, () => verdictTag(verdict));
+    }
+    applyFilter();
+  }
+
+  function applyFilter() {
+    const words = filter.value.toLowerCase().split(/\s+/);
+    const rows = [...list.querySelectorAll(".model")];
+    for (const node of rows) node.hidden = !words.every((word) => node.textContent.toLowerCase().includes(word));
+    noMatch.hidden = !rows.length || rows.some((node) => !node.hidden);
+  }
+
+  function draw() {
+    const inUse = serving(current("engine"))?.name ?? current("engine")?.remembered;
+    const wishes = [(each) => each.key === chosen, (each) => each.name === inUse, (each) => !each.problem];
+    const followed = models.find((each) => each.path === awaited);
+    const model = followed ?? wishes.map((wish) => models.find(wish)).find(Boolean);
+    if (followed) awaited = null;
+    // Choosing again would undo what has been entered.
+    const changed = followed || (model?.key ?? "") !== chosen;
+    if (changed) choose(model);
+    refill(list, models.length ? models.map(row) : el("p.hint", {}, NONE));
+    filter.hidden = !models.length;
+    showVerdicts();
+    const checked = changed && list.querySelector(".model:has(:checked)");
+    if (checked) list.scrollTop = checked.offsetTop - list.clientHeight / 2;
   }
 
   watch("library", (library) => {
     for (const model of library.unlisted) unlisted.set(model.key, model);
-    const models = [...unlisted.values(), ...library.models];
-    const inUse = serving(current("engine"))?.name ?? current("engine")?.remembered;
-    const wishes = [(each) => each.key === chosen, (each) => each.name === inUse, (each) => !each.problem];
-    choose(wishes.map((wish) => models.find(wish)).find(Boolean)?.key ?? "");
-    refill(list, models.length ? models.map(row) : el("p.hint", {}, NONE));
+    models = [...unlisted.values(), ...library.models];
+    draw();
+    act("judge_models");
+  });
+  watch("verdicts", showVerdicts);
+  filter.oninput = applyFilter;
+  onLoadFromElsewhere((path) => {
+    awaited = path;
+    if (current("library")) draw();
   });
   // A loader that has just been installed may now be the automatic choice.
   let states;
   watch("loaders", (loaders) => {
     const now = loaders.map((loader) => loader.state).join();
-    if (states && now !== states) trigger("select");
+    if (states && now !== states) trigger(current("form")?.model === chosen ? "input" : "select");
     states = now;
   });
 
-  const rescan = () => act("rescan");
+  const rescan = () => act("rescan").then(() => act("judge_models"));
   root.querySelector("button").onclick = rescan;
   document.getElementById("model-tab-button").addEventListener("click", rescan);
   rescan();
+}
+
+/** Such as by an alternative or a cure. The form then follows, so that it does not offer to undo it. */
+function onLoadFromElsewhere(follow) {
+  let known = JSON.stringify(serving(current("engine"))?.request);
+  watch("engine", (engine) => {
+    const request = serving(engine)?.request;
+    if (!request || JSON.stringify(request) === known) return;
+    known = JSON.stringify(request);
+    if (!current("form is loading")) follow(request.path);
+    publish("form is loading", false);
+  });
 }
