@@ -44,6 +44,10 @@ def default_name(source: ModelFacts, quant: str | None) -> str:
     return f"{title_of(source)}-{quant}.gguf" if quant else f"{title_of(source)}.gguf"
 
 
+def bits_per_weight(source: ModelFacts) -> float:
+    return _bits(_unchanged_quant(source))
+
+
 def refuse_to_overwrite(output: Path) -> None:
     if os.path.lexists(output):
         raise PlimsollError(f"{output} already exists. Remove it, or choose another name with --output.")
@@ -54,7 +58,7 @@ def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: 
     _check_source(source, quant)
     refuse_to_overwrite(output)
     steps = _steps(source, quant)
-    source_bits = _bits(_unchanged_quant(source))
+    source_bits = bits_per_weight(source)
     needed = sum(int(source.size_bytes * _bits(step) / source_bits) for step in steps)
     require_room(output.parent, needed, f"Converting {source.name}", "choose another disk with --output")
     try:

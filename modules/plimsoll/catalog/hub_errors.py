@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import httpx2
 from huggingface_hub import constants, errors
 
-from plimsoll.catalog.hub_files import NotOffered
+from plimsoll.catalog.hub_files import Gated, NotOffered
 from plimsoll.catalog.hub_id import HubId
 from plimsoll.core.errors import PlimsollError
 
@@ -59,8 +59,8 @@ def not_the_hub() -> PlimsollError:
     )
 
 
-def gated(hub_id: HubId) -> NotOffered:
-    return NotOffered(
+def gated(hub_id: HubId) -> Gated:
+    return Gated(
         f"{hub_id.repository} is gated. Accept its terms at {constants.ENDPOINT}/{hub_id.repository}, "
         f"then {_SIGN_IN}."
     )

@@ -20,6 +20,10 @@ class NotOffered(PlimsollError):
     """The hub answered, but does not have this model or will not give it."""
 
 
+class Gated(NotOffered):
+    """It would give it to someone with the right access token."""
+
+
 def gguf_sets(files: Collection[str]) -> dict[str, list[str]]:
     """Each model's files, under its quant, or under its file name where the quant does not tell it apart."""
     ggufs = [file for file in files if file.lower().endswith(".gguf")]

@@ -7,10 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from plimsoll.catalog.hub_files import Gated
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Stage, Work
 
 _log = logging.getLogger(__name__)
+
+TaskKind = Literal["download", "conversion"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class TaskStatus:
     state: Literal["running", "done", "cancelled", "failed"] = "running"
     stage: Stage | None = None
     message: str = ""  # the result or the error
+    kind: TaskKind = "download"
+    needs_token: bool = False  # it failed for want of one
 
 
 class Tasks:
@@ -29,7 +34,7 @@ class Tasks:
         self._statuses: dict[int, TaskStatus] = {}
         self._running: dict[int, tuple[Work, threading.Thread]] = {}
 
-    def start(self, title: str, action: Callable[[Work], str]) -> int:
+    def start(self, title: str, action: Callable[[Work], str], kind: TaskKind = "download") -> int:
         """`action` returns a sentence about its result. A task of the same title is joined or replaced."""
         with self._lock:
             for earlier in [status for status in self._statuses.values() if status.title == title]:
@@ -39,7 +44,7 @@ class Tasks:
             task_id = next(self._ids)
             work = Work(lambda stage: self._update(task_id, stage=stage))
             thread = threading.Thread(target=self._run, args=[task_id, action, work], daemon=True)
-            self._statuses[task_id] = TaskStatus(task_id, title)
+            self._statuses[task_id] = TaskStatus(task_id, title, kind=kind)
             self._running[task_id] = (work, thread)
             thread.start()
         return task_id
@@ -76,7 +81,7 @@ class Tasks:
         except Cancelled as error:
             self._update(task_id, message=str(error), state="cancelled")
         except PlimsollError as error:
-            self._update(task_id, message=str(error), state="failed")
+            self._update(task_id, message=str(error), state="failed", needs_token=isinstance(error, Gated))
         except Exception as error:
             _log.exception("A background task failed.")
             self._update(task_id, message=f"{type(error).__name__}: {error}", state="failed")

@@ -9,6 +9,7 @@ import contextlib
 import json
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 import pydantic
@@ -19,6 +20,7 @@ from plimsoll.app import App
 from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.web.live.actions import Actions
 from plimsoll.web.live.feeds import Feed, Feeds
+from plimsoll.web.live.later import Later
 
 _log = logging.getLogger(__name__)
 
@@ -40,18 +42,28 @@ class Connection:
         self._feeds = Feeds(app)
         self._actions = Actions(app, self._feeds)
         self._wakers = {name: asyncio.Event() for name in self._feeds.by_name}
+        self._slow_calls: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> None:
         await self._socket.accept()
         pumps = [asyncio.create_task(self._pump(name, feed)) for name, feed in self._feeds.by_name.items()]
         try:
             while (frame := await self._socket.receive())["type"] == "websocket.receive":
-                await self._send(await run_in_threadpool(self._answer, frame.get("text") or ""))
-                for waker in self._wakers.values():
-                    waker.set()
+                await self._reply(self._answer, frame.get("text") or "")
         finally:
-            for pump in pumps:
-                pump.cancel()
+            for task in (*pumps, *self._slow_calls):
+                task.cancel()
+
+    async def _reply(self, work: Callable[..., dict[str, Any]], *arguments: object) -> None:
+        answer = await run_in_threadpool(work, *arguments)
+        if isinstance(later := answer.get("result"), Later):
+            task = asyncio.create_task(self._reply(_outcome, answer["answers"], later.action))
+            self._slow_calls.add(task)
+            task.add_done_callback(self._slow_calls.discard)
+            return
+        await self._send(answer)
+        for waker in self._wakers.values():
+            waker.set()
 
     def _answer(self, frame: str) -> dict[str, Any]:
         try:
@@ -61,10 +73,7 @@ class Connection:
         action = self._actions.find(call.action, call.arguments)
         if action is None:
             return {"answers": call.id, "error": _OUT_OF_STEP}
-        try:
-            return {"answers": call.id, "result": action()}
-        except Exception as error:
-            return {"answers": call.id, "error": _explain(error), "needsModel": isinstance(error, NoModel)}
+        return _outcome(call.id, action)
 
     async def _pump(self, name: str, feed: Feed) -> None:
         waker = self._wakers[name]
@@ -88,6 +97,13 @@ class Connection:
         frame = json.dumps(message)
         with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # `serve` is about to see it too
             await self._socket.send_text(frame)
+
+
+def _outcome(call_id: int, action: Callable[[], object]) -> dict[str, Any]:
+    try:
+        return {"answers": call_id, "result": action()}
+    except Exception as error:
+        return {"answers": call_id, "error": _explain(error), "needsModel": isinstance(error, NoModel)}
 
 
 def _timed_poll(feed: Feed) -> tuple[object, float]:

@@ -77,6 +77,12 @@ export function isComposing(event) {
   return event.isComposing || event.keyCode === 229; // Safari ends a composition before its Enter
 }
 
+export function onEnter(field, handler) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !isComposing(event) && !event.repeat) handler();
+  });
+}
+
 /** Esc, anywhere on the page, while `node` is on show. */
 export function onEscape(node, handler) {
   document.addEventListener("keydown", (event) => {
