@@ -49,7 +49,7 @@ def _gauges(sample: MemorySample) -> Iterator[View]:
     elif sample.swap_total:
         yield _size_gauge("Swap", sample.swap_used, sample.swap_total)
     else:
-        yield _gauge("Swap", "none")
+        yield _gauge("Swap", "none", 0)
     if sample.model:
         yield _size_gauge("Model", sample.model.resident, sample.ram_total) | {"total": ""}
     if sample.gpus:

@@ -46,18 +46,19 @@ export function mount(root) {
   watch("history-wanted", (wanted) => {
     if (!wanted) return;
     publish("history-wanted", false);
-    revealWhenLaidOut(card);
+    reveal(card);
   });
 }
 
-/** Gradio shows a tab a moment after it is chosen. */
-function revealWhenLaidOut(card) {
-  const observer = new ResizeObserver(() => {
-    if (!card.offsetParent) return;
-    observer.disconnect();
-    card.scrollIntoView({ block: "nearest" });
-  });
-  observer.observe(card);
+/** The tab opens a moment later and then fills, so the chart is held in view until the user takes over. */
+function reveal(card) {
+  const observer = new ResizeObserver(() => card.scrollIntoView({ block: "nearest" }));
+  observer.observe(card.closest("#model-layout"));
+  const holding = new AbortController();
+  holding.signal.onabort = () => observer.disconnect();
+  for (const type of ["pointerdown", "wheel", "keydown"]) {
+    window.addEventListener(type, () => holding.abort(), { capture: true, passive: true, signal: holding.signal });
+  }
 }
 
 function buildPlot({ lines, spell, ceiling }) {

@@ -4,16 +4,15 @@ import { el, fill, openTab, redraw } from "./dom.js";
 import { publish, watch } from "./live.js";
 
 export function showIndicators(strip, popover) {
-  const [verdict, list] = [popover.querySelector(".verdict"), popover.querySelector("dl")];
+  const [condition, list] = [popover.querySelector(".condition"), popover.querySelector("dl")];
   watch("memory", ({ state, level, meaning, gauges, speed, details }) => {
     strip.dataset.level = popover.dataset.level = level;
-    // The strip is a button, and a click is lost if what was pressed is replaced: see `pointer-events`.
     redraw(strip, [state, gauges, speed], () => [
       el("span.gauge.speed", {}, speed),
       gauges.map(gauge),
-      el("span.verdict", {}, el("span.dot"), state),
+      el("span.condition", {}, el("span.dot"), state),
     ]);
-    fill(verdict, el("span.dot"), el("span", {}, el("b", {}, `${state}. `), meaning));
+    fill(condition, el("span.dot"), el("span", {}, el("b", {}, `${state}. `), meaning));
     redraw(list, details, () => details.map(([label, value]) => [el("dt", {}, label), el("dd", {}, value)]));
   });
   // Old figures must not pass for present ones.
@@ -34,6 +33,6 @@ function gauge({ label, value, total, unit, fraction }) {
     "span.gauge",
     { "data-gauge": label.toLowerCase() },
     el("span", {}, `${label} `, el("b", {}, value), el("span.total", {}, total), `${unit} `),
-    el("span.bar", { style: fraction === null ? "visibility: hidden" : `--fraction: ${fraction}` }),
+    fraction !== null && el("span.bar", { style: `--fraction: ${fraction}` }),
   );
 }
