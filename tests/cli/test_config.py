@@ -31,6 +31,11 @@ def config(tmp_path):
     [
         (["--precision", "fp16"], {"dtype": "float16"}),
         (["--compute_dtype=half"], {"dtype": "float16"}),
+        (["--stop", "---", "--stop", "--a_b"], {"stop": ["---", "--a_b"]}),
+        (
+            ["--do-sample", "False", "--mlock=true", "--no-mmap", "true"],
+            {"do_sample": False, "mlock": True, "mmap": False},
+        ),
         (["--bf16"], {"dtype": "bfloat16"}),
         (["--beam_size", 5, "--ctx-size", 512], {"num_beams": 5, "n_ctx": 512}),
         (["--batch-size", 64, "--no_mmap", "--mlock"], {"n_batch": 64, "mmap": False, "mlock": True}),

@@ -17,6 +17,7 @@ from plimsoll.options.sampling import SamplingOptions
 from tests.support import sparse_gguf
 from tests.support.in_process import Reply, Runner, load_model
 from tests.support.server import plimsoll
+from tests.support.waiting import wait_for
 
 SHORT = Request(Prompt("One, two, three,"), SamplingOptions(temperature=0, max_new_tokens=1))
 TOO_LONG = LoadOptions(n_ctx=8192, cache_type="f16", memory_budget="320MiB", threads=1)
@@ -90,7 +91,10 @@ def test_a_resting_model_gives_its_memory_back_and_the_next_request_wakes_it(app
     pid = backend.status().pid
     backend.rest("It was idle.")
     assert not psutil.pid_exists(pid)
-    assert Reply(list(backend.submit(SHORT))).text == " four"
+    wait_for(lambda: backend.status().state == "resting")
+    with pytest.raises(PlimsollError, match="does not fit"):
+        app.models.load(str(smollm_gguf), TOO_LONG).wait_until_ready()
+    assert Reply(list(app.models.backend().submit(SHORT))).text == " four"
 
 
 def test_twenty_loads_and_unloads_return_to_the_starting_memory(app, tiny):

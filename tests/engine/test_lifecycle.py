@@ -149,3 +149,14 @@ def test_a_model_that_is_beyond_the_preferred_loader_goes_to_the_next(app, tiny,
     monkeypatch.setattr(mlx, "refusal", lambda *_: None)
     model = app.models.load(str(tiny.folder("t5")), SMALL).wait_until_ready()
     assert model.loader == "transformers" and model.why_this_loader.startswith("mlx could not load it.")
+
+
+def test_a_probe_that_could_not_run_is_tried_again_at_the_next_load(app, smollm_gguf, monkeypatch):
+    def no_more_processes(*_):
+        raise OSError("Cannot allocate memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("plimsoll.engine.probing.Prober.check", no_more_processes)
+        with pytest.raises(PlimsollError, match="Cannot allocate memory"):
+            app.models.load(str(smollm_gguf), SMALL).wait_until_ready()
+    assert app.models.load(str(smollm_gguf), SMALL).wait_until_ready().loader == "llama.cpp"

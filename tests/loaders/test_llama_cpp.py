@@ -9,40 +9,14 @@ from plimsoll.core.units import GIB
 from plimsoll.core.work import Work
 from plimsoll.loaders.llama_cpp import model as llama_model
 from plimsoll.loaders.llama_cpp.library import Device, Library
-from plimsoll.loaders.llama_cpp.placement import Shape, automatic_gpu_layers
 from plimsoll.options.load import LoadOptions
 from tests.support.computers import RTX_3060
 from tests.support.in_process import Runner, load_model
 
-LLAMA_13B = Shape(layers=41, weight_bytes=int(7.3 * GIB), cache_values_per_token=40 * 5120 * 2)
-
-
-@pytest.mark.parametrize(
-    ("n_ctx", "cache_type", "free_gib", "layers"),
-    [
-        (2048, "f16", [11], 41),
-        (16384, "f16", [11], 21),
-        (16384, "q4_0", [11], 38),
-        (16384, "f16", [11, 11], 41),
-        (2048, "f16", [0.2], 1),
-        (2048, "f16", [], 0),
-    ],
-)
-def test_automatic_gpu_layers_fit_and_are_never_zero_beside_a_gpu(n_ctx, cache_type, free_gib, layers):
-    assert (
-        automatic_gpu_layers(LLAMA_13B, n_ctx, cache_type, [int(free * GIB) for free in free_gib]) == layers
-    )
-
-
-def test_a_dry_run_reads_the_shape(smollm_gguf):
-    shape = llama_model.read_shape(Library(), smollm_gguf)
-    assert (shape.layers, shape.cache_values_per_token) == (31, 30 * 3 * 128)
-    assert shape.weight_bytes == pytest.approx(smollm_gguf.stat().st_size, rel=0.25)
-
 
 def load_beside_a_card(path, monkeypatch, devices):
     monkeypatch.setattr(Library, "devices", lambda self: devices)
-    options = LoadOptions(n_ctx=512, threads=1)
+    options = LoadOptions(n_ctx=512, threads=1, cache_type="f16")
     return llama_model.load_model(ModelFacts("m", path, "gguf"), options, RTX_3060, Work()).report
 
 
@@ -97,3 +71,14 @@ def test_an_unknown_architecture_is_named_with_the_library_s_version(smollm_gguf
         path.write_bytes(source.read().replace(b"\x05\0\0\0\0\0\0\0llama", b"\x05\0\0\0\0\0\0\0novel", 1))
     with pytest.raises(PlimsollError, match=rf"{re.escape(Library().version)} .*'novel'.*newer llama\.cpp"):
         load_model("llama.cpp", ModelFacts("new", path, "gguf"))
+
+
+def test_a_failure_that_only_the_log_tells_of_ends_the_worker(smollm_gguf, monkeypatch):
+    """As on Metal, where llama_decode has already reported success."""
+    import llama_cpp
+
+    model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256)
+    error = b"ggml_metal_synchronize: error: Insufficient Memory\n"
+    monkeypatch.setattr(llama_cpp, "llama_synchronize", lambda _: model._library._on_log(4, error, None))
+    with pytest.raises(SystemExit, match="Insufficient Memory"):
+        Runner(model).run([100])

@@ -1,7 +1,7 @@
 import pytest
 
 from plimsoll.core.units import GIB
-from plimsoll.memory.hardware import limit_cores, limit_ram, parse_cpuinfo, read_hardware
+from plimsoll.memory.hardware import limit_cores, limit_ram, parse_cpuinfo, read_hardware, visible_cards
 
 
 def test_a_container_s_limit_bounds_memory_and_its_file_cache_counts_as_available():
@@ -30,3 +30,11 @@ def test_cpuinfo_of_x86_and_arm():
 def test_this_computer_can_be_read():
     hardware = read_hardware()
     assert hardware.usable_cores >= 1 and 0 < hardware.ram_available_bytes <= hardware.ram_total_bytes
+
+
+@pytest.mark.parametrize(
+    ("visible", "cards"),
+    [(None, "AB"), ("", ""), ("1", "B"), ("1, 0", "BA"), ("GPU-b", "B"), ("0,-1,1", "A")],
+)
+def test_cuda_visible_devices_hides_cards(visible, cards):
+    assert visible_cards({"GPU-a1": "A", "GPU-b2": "B"}, visible) == tuple(cards)

@@ -211,3 +211,29 @@ def test_a_program_s_processes_count_together():
 )
 def test_sizes_as_people_write_them(text, size):
     assert parse_bytes(text) == size
+
+
+def test_a_cache_type_that_the_model_s_heads_cannot_take_is_never_chosen(catalog, tmp_path):
+    facts = catalog.find(str(sparse_gguf.write_llama(tmp_path / "odd.gguf", 32, 2560, 10240, 32, 32, 8192)))
+    subject = Subject(facts, read_shape(facts), all_loaders()["llama.cpp"], IDLE_MAC)
+    short = advise(subject, LoadOptions(n_ctx=8192, memory_budget="4GiB"))
+    assert short.refused and {way.plan.options.cache_type for way in short.alternatives} == {"f16"}
+    asked = make_plan(subject, LoadOptions(cache_type="q8_0"))
+    assert asked.options.cache_type == "f16" and "cannot hold" in asked.notices[0]
+
+
+def test_a_vulkan_card_counts_and_one_that_shares_ram_does_not_count_twice(ask):
+    small = replace(PLAIN_LAPTOP, ram_total_bytes=16 * GIB, ram_available_bytes=13 * GIB)
+    card = Gpu("vulkan", "Radeon RX 7900", 24 * GIB, 23 * GIB)
+    assert ask("moe", replace(small, gpus=(card,))).plan.verdict == "fits"
+    assert ask("moe", replace(small, gpus=(replace(card, shares_ram=True),))).refused
+
+
+def test_beside_a_card_nothing_is_rearranged_so_the_file_stays_mapped(ask):
+    plan = ask("moe", RTX_3060).plan
+    assert plan.options.mmap and round(plan.cost.weights / GIB) == 18
+
+
+def test_a_named_budget_does_not_lift_metal_s_limit(ask):
+    plan = ask("13b", IDLE_MAC, n_ctx=8192, cache_type="f16", memory_budget="15GiB").plan
+    assert plan.verdict == "fits" and plan.gpu_layers < 41

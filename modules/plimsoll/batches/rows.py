@@ -29,7 +29,11 @@ class Row:
     def sampling(self) -> dict[str, Any]:
         """Its fields that are named like sampling options."""
         named = {re.sub(r"[\s-]+", "_", name.strip().lower()): value for name, value in self.fields.items()}
-        return {name: value for name, value in named.items() if SamplingOptions.knows(name) and value != ""}
+        return {
+            name: value
+            for name, value in named.items()
+            if SamplingOptions.knows(name) and value not in ("", None)
+        }
 
 
 def read_text(path: Path) -> str:

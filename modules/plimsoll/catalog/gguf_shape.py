@@ -9,6 +9,7 @@ from pathlib import Path
 from plimsoll.catalog.gguf_header import BadHeader, Tensor, Value, read_header
 from plimsoll.catalog.shards import shard_names
 from plimsoll.core.shape import Layer, ModelShape
+from plimsoll.core.units import GIB
 
 # By ggml_type: those that a loader treats in a way of their own.
 _TYPE_NAMES = {
@@ -23,6 +24,8 @@ _TYPE_NAMES = {
 }
 _RECURRENT = re.compile(r"\.(ssm_|shortconv|time_mix)")
 _MOST_LAYERS = 1024
+_CACHE_BLOCK = 32
+_ON_DEMAND_ABOVE = 4 * GIB
 
 
 def read_gguf_shape(path: Path) -> ModelShape:
@@ -57,6 +60,10 @@ def read_gguf_shape(path: Path) -> ModelShape:
         input_bytes=_bytes(embeddings),
         output_bytes=_bytes(output),
         tied=tied,
+        cache_quantises=all(size % _CACHE_BLOCK == 0 for size in _head_sizes(settings, 0)),
+        on_demand_bytes=_bytes(
+            [t for t in embeddings if "per_layer" in t.name and t.size_bytes > _ON_DEMAND_ABOVE]
+        ),
         input_type=_TYPE_NAMES.get(embeddings[0].ggml_type, "other") if embeddings else "",
         parameters=sum(math.prod(tensor.shape) for tensor in tensors),
         bytes_by_type=dict(by_type),
@@ -101,6 +108,13 @@ def _layer(settings: _Settings, index: int, count: int, tensors: Sequence[Tensor
 
 def _cache_values(settings: _Settings, index: int) -> int:
     heads = settings.number("attention.head_count", index)
+    return settings.number("attention.head_count_kv", index, default=heads) * sum(
+        _head_sizes(settings, index)
+    )
+
+
+def _head_sizes(settings: _Settings, index: int) -> tuple[int, int]:
+    heads = settings.number("attention.head_count", index)
     usual_size = settings.number("embedding_length") // heads if heads else 0
     key, value = (
         settings.number(f"attention.{part}_length", default=usual_size) for part in ("key", "value")
@@ -110,7 +124,7 @@ def _cache_values(settings: _Settings, index: int) -> int:
         value = settings.number("attention.value_length_swa", default=value)
     if settings.number("attention.key_length_mla"):
         value = 0  # latent attention keeps one compressed vector, which serves as both
-    return settings.number("attention.head_count_kv", index, default=heads) * (key + value)
+    return key, value
 
 
 def _state_values(settings: _Settings) -> int:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -21,10 +22,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
         _log_to_standard_error(arguments.verbose)
-        return command.run(arguments, Folders.locate(arguments.user_data_dir))
+        status = command.run(arguments, Folders.locate(arguments.user_data_dir))
+        sys.stdout.flush()
+        return status
     except PlimsollError as error:
         print(error, file=sys.stderr)
         return 1
+    except BrokenPipeError:  # as in `plimsoll plan ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130

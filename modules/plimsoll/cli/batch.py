@@ -2,9 +2,10 @@
 
 import argparse
 import logging
+import os
 from contextlib import closing
-from pathlib import Path
 
+from plimsoll.catalog.paths import path_from
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
@@ -21,12 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--input",
         required=True,
-        type=Path,
+        type=path_from,
         metavar="FILE",
         help="A raw prompt on each line; or .jsonl with prompt or messages; or .csv with a prompt column.",
     )
     parser.add_argument(
-        "--output", required=True, type=Path, metavar="FILE", help="A line for each row; or .jsonl; or .csv."
+        "--output",
+        required=True,
+        type=path_from,
+        metavar="FILE",
+        help="A line for each row; or .jsonl; or .csv.",
     )
     add_option_flags(parser, BatchOptions, LoadOptions, SamplingOptions)
 
@@ -40,10 +45,12 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
 
     options = read_option_flags(arguments, BatchOptions)
     sampling = read_option_flags(arguments, SamplingOptions)
-    source, output = arguments.input.expanduser(), arguments.output.expanduser()
+    source, output = arguments.input, arguments.output
     rows = parse_rows(read_text(source), source.name, options.column)
     if output.exists() and (output.samefile(source) or not output.is_file()):
         raise PlimsollError(f"--output must name a file other than the input, which {output} is not.")
+    if not os.access(next(path for path in (output, *output.parents) if path.exists()), os.W_OK):
+        raise PlimsollError(f"{output} cannot be written. Choose another --output.")
     flags = read_load_flags(arguments, options.batch_rows)
     with closing(Runtime(folders, flags)) as runtime, terminal_work() as work:
         backend = load_in_terminal(runtime, arguments.model, None, work)

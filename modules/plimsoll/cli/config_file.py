@@ -20,7 +20,7 @@ def config_words(
     """The file as a command line, less what the real one sets and what is meant for another command."""
     overridden = {flags[flag].dest for word in typed if (flag := word.partition("=")[0]) in flags}
     words = []
-    for key, value in read_yaml_mapping(path.expanduser()).items():
+    for key, value in read_yaml_mapping(path).items():
         flag = "--" + key.lstrip("-").replace("_", "-")
         if flag == "--config":
             raise PlimsollError(f"In {path}: one configuration file cannot name another.")
@@ -35,12 +35,14 @@ def config_words(
     return words
 
 
+def switch_words(flag: str, action: argparse.Action, on: bool) -> list[str]:
+    opposite = f"--{flag[5:]}" if flag.startswith("--no-") else f"--no-{flag[2:]}"
+    return [flag] if on else [opposite] if opposite in action.option_strings else []
+
+
 def _words(flag: str, action: argparse.Action, value: Any) -> list[str]:
     if action.nargs == 0:
-        if str(value).lower() in ("true", "1"):
-            return [flag]
-        opposite = f"--{flag[5:]}" if flag.startswith("--no-") else f"--no-{flag[2:]}"
-        return [opposite] if opposite in action.option_strings else []
+        return switch_words(flag, action, str(value).lower() in ("true", "1"))
     if not isinstance(value, list):
         return [f"{flag}={json.dumps(value, default=str) if isinstance(value, dict) else value}"]
     if isinstance(action, argparse._AppendAction):

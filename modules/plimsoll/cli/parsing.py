@@ -2,12 +2,12 @@
 
 import argparse
 import importlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NoReturn, Protocol
 
 from plimsoll import __version__
-from plimsoll.cli.config_file import config_words
+from plimsoll.catalog.paths import path_from
+from plimsoll.cli.config_file import config_words, switch_words
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
@@ -38,25 +38,47 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
-    words = [_with_dashes(word) for word in argv]
+    words = list(argv)
     # Only flags that every command takes may stand before the command.
     at = 0
-    while at < len(words) and words[at].partition("=")[0] in ("--user-data-dir", "--config", "--verbose"):
+    while at < len(words) and _with_dashes(words[at]).partition("=")[0] in (
+        "--user-data-dir",
+        "--config",
+        "--verbose",
+    ):
         at += 1 if "=" in words[at] or words[at] == "--verbose" else 2
     name = words.pop(at) if at < len(words) and not words[at].startswith("-") else _DEFAULT_COMMAND
     if name not in (*COMMANDS, _DEFAULT_COMMAND):
         raise PlimsollError(unknown_name("command", name, list(COMMANDS)))
     parser = build_parser(name)
     flags = parser._option_string_actions
-    for word in words[: words.index("--") if "--" in words else None]:
-        flag = word.partition("=")[0]
-        if flag.startswith("--") and " " not in flag and flag not in flags:
-            raise PlimsollError(unknown_name("flag", flag, list(flags)))
+    words = list(_checked(words, flags))
     finder = _Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
-    finder.add_argument("--config", type=Path)
+    finder.add_argument("--config", type=path_from)
     if config := finder.parse_known_args(words)[0].config:
         words = config_words(config, flags, words, _every_flag) + words
     return _import(name), parser.parse_args(words)
+
+
+def _checked(words: list[str], flags: Mapping[str, argparse.Action]) -> Iterator[str]:
+    """Also lets a value begin with a dash, and a switch take true or false."""
+    while words and words[0] != "--":
+        word = words.pop(0)
+        flag, equals, value = _with_dashes(word).partition("=")
+        if not flag.startswith("--") or " " in flag:
+            yield word
+            continue
+        if flag not in flags:
+            raise PlimsollError(unknown_name("flag", flag, list(flags)))
+        following = words[0] if words and not equals else None
+        if flags[flag].nargs != 0:
+            takes_it = following is not None and _with_dashes(following).partition("=")[0] not in flags
+            yield f"{flag}={words.pop(0)}" if takes_it else flag + equals + value
+        elif (value if equals else following or "").lower() in ("true", "false"):
+            yield from switch_words(flag, flags[flag], (value if equals else words.pop(0)).lower() == "true")
+        else:
+            yield flag + equals + value
+    yield from words
 
 
 def build_parser(name: str) -> argparse.ArgumentParser:
@@ -70,7 +92,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"Plimsoll {__version__}")
     parser.add_argument(
-        "--user-data-dir", type=Path, metavar="FOLDER", help="Where chats and settings are kept."
+        "--user-data-dir", type=path_from, metavar="FOLDER", help="Where chats and settings are kept."
     )
     parser.add_argument(
         "--config", metavar="FILE", help="A YAML file of flags. The command line wins over it."

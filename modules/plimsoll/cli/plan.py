@@ -5,13 +5,17 @@ import json
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from plimsoll.catalog.hub_id import parse_hub_id
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes
+from plimsoll.core.work import Work
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
 if TYPE_CHECKING:
+    from plimsoll.app import Runtime
     from plimsoll.loaders.cost import Cost
     from plimsoll.memory.advice import Advice
     from plimsoll.memory.plan import Plan
@@ -21,24 +25,32 @@ _PARTS = ("weights", "cache", "compute", "runtime", "total")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, help="A name, a path or a hub id.")
+    parser.add_argument(
+        "--model", required=True, help="A name, a path, or a hub id, which is not downloaded."
+    )
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import Runtime
-    from plimsoll.cli.progress import terminal_work
-    from plimsoll.core.work import Work
 
     with closing(Runtime(folders, read_load_flags(arguments))) as runtime:
-        with terminal_work() as work:
-            facts = runtime.catalog.resolve(arguments.model, work)
-        options = runtime.models.options_for(facts)
-        runtime.loaders.wait_for_choice(facts, options.loader, Work())
-        advice = runtime.planner.advise(facts, options)
+        advice = _advise(runtime, arguments.model)
     print(json.dumps(_as_data(advice), indent=2) if arguments.json else _as_text(advice))
     return 0
+
+
+def _advise(runtime: "Runtime", name: str) -> "Advice":
+    try:
+        facts = runtime.catalog.find(name)
+    except PlimsollError:
+        if not parse_hub_id(name) or name.endswith((".gguf", ".bin")):
+            raise
+        return runtime.hub.advise(name)
+    options = runtime.models.options_for(facts)
+    runtime.loaders.wait_for_choice(facts, options.loader, Work())
+    return runtime.planner.advise(facts, options)
 
 
 def _as_data(advice: "Advice") -> dict[str, Any]:
@@ -61,7 +73,7 @@ def _plan_data(advice: "Advice", plan: "Plan") -> dict[str, Any]:
         "rough": advice.subject.shape.rough,
         "budget_bytes": plan.budget_bytes,
         **_sizes(plan.cost),
-        "options": {name: getattr(plan.options, name) for name in names},
+        "options": {name: getattr(plan.options, name) for name in names} | {"n_gpu_layers": plan.gpu_layers},
         "devices": [
             {"kind": pool.kind, "name": pool.name, "budget_bytes": pool.budget_bytes, **_sizes(pool.cost)}
             for pool in plan.pools

@@ -2,10 +2,13 @@
 
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from plimsoll.core.work import Stage, Work
+
+_PATIENCE_SECONDS = 15
 
 
 @contextmanager
@@ -40,20 +43,19 @@ def terminal_work() -> Iterator[Work]:
 
 
 class PlainProgress:
-    """A line for each new stage, and for each quarter of it."""
+    """A line for each quarter of a stage. A brief wait gets none, so that an error stands alone in a log."""
 
     def __init__(self) -> None:
         self._shown: tuple[str, int] | None = None
+        self._started = time.monotonic()
 
     def show(self, stage: Stage) -> None:
         position = (_topic(stage.label), int((stage.fraction or 0) * 4))
-        if position != self._shown:
+        is_worth_a_line = stage.fraction is not None or time.monotonic() - self._started > _PATIENCE_SECONDS
+        if position != self._shown and is_worth_a_line:
             self._shown = position
-            print(
-                f"{stage.label}: {stage.fraction:.0%}" if stage.fraction else stage.label,
-                file=sys.stderr,
-                flush=True,
-            )
+            line = f"{stage.label}: {stage.fraction:.0%}" if stage.fraction else stage.label
+            print(line, file=sys.stderr, flush=True)
 
 
 def _topic(label: str) -> str:

@@ -17,7 +17,7 @@ class Folders:
     def locate(cls, user_data_dir: Path | None = None) -> "Folders":
         root = Path(__file__).resolve().parents[3]
         return cls(
-            data=(user_data_dir or platformdirs.user_data_path("plimsoll")).expanduser().absolute(),
+            data=(user_data_dir or platformdirs.user_data_path("plimsoll")).absolute(),
             cache=Path(os.environ.get("PLIMSOLL_CACHE_DIR") or platformdirs.user_cache_path("plimsoll")),
             checkout=root if (root / "start.sh").is_file() else None,
         )

@@ -1,15 +1,15 @@
 """A reading of a computer. Decisions take one as an argument, so that any computer can be tested anywhere."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 
 @dataclass(frozen=True)
 class Gpu:
-    kind: Literal["cuda", "metal"]
+    kind: str  # "cuda" or "metal"; or, for one that only a loader can read, "vulkan", "rocm", ...
     name: str
     total_bytes: int
     free_bytes: int
+    shares_ram: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,3 +36,7 @@ class Hardware:
     @property
     def apple_silicon(self) -> bool:
         return self.system == "Darwin" and self.machine == "arm64"
+
+    @property
+    def unified_memory(self) -> bool:
+        return self.apple_silicon or any(gpu.shares_ram for gpu in self.gpus)

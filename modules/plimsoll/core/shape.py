@@ -28,7 +28,16 @@ class ModelShape:
     feed_forward: int = 0  # the width that one token passes through
     heads: int = 0
     vocabulary: int = 0
+    cache_quantises: bool = True  # its heads are a whole number of the blocks that a quantised cache has
+    on_demand_bytes: int = 0  # of `input_bytes`, what stays on disk and is read a row at a time
     rough: bool = False  # guessed from the size of its files
+    # The rest is known only of a folder.
+    family: str = ""  # the language model's `model_type`
+    dtype: str = "bfloat16"  # of the weights that are not quantised
+    quantisation: str = ""  # "mlx", or the `quant_method` that it is stored in
+    senses_bytes: int = 0  # towers for images and sound, which `weight_bytes` leaves out
+    expanded_values: int = 0  # with latent attention: one token's keys and values in a layer, for all heads
+    scan_values: int = 0  # what a recurrent layer works with for each token of a batch
 
     @classmethod
     def guess(cls, size_bytes: int, n_layers: int | None) -> "ModelShape":

@@ -15,6 +15,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.models import Models
 from plimsoll.engine.planner import Planner
+from plimsoll.memory.advice import Advice
 from plimsoll.memory.plan import Verdict
 from plimsoll.options.settings import SettingsStore
 
@@ -71,6 +72,11 @@ class Hub:
         """The one that a download of `spec` would fetch."""
         with self._remote.models(spec, only_chosen=True) as models:
             return self._offer(models[0])
+
+    def advise(self, spec: str) -> Advice:
+        """The plan of the model that a download of `spec` would fetch, from the heads of its files."""
+        with self._remote.models(spec, only_chosen=True) as (model, *_):
+            return self._planner.advise_ahead(model.facts, self._models.default_options, model.shape)
 
     def set_token(self, text: str) -> str:
         """Saves it if the hub accepts it, and gives the name of its account."""

@@ -66,6 +66,11 @@ class Loaders:
         return None
 
     def wait_for_choice(self, facts: ModelFacts, requested: str | None, work: Work) -> Choice:
+        """A loader that failed its probe gets another chance, since memory may only have been short."""
+        with self._lock:
+            self._known = {
+                name: known for name, known in self._known.items() if known[1].usable or known[1].pending
+            }
         while True:
             choice = self.choose(facts, requested)
             if self.wait_until_usable(choice.loader, work):
@@ -91,7 +96,10 @@ class Loaders:
             return self._known[name][1]
 
     def _check(self, name: str, part: PartStatus | None) -> None:
-        state = self._prober.check(self.by_name[name], part)
+        try:
+            state = self._prober.check(self.by_name[name], part)
+        except Exception as error:
+            state = LoaderState(name, False, f"It could not be checked ({error}). Try again.")
         with self._lock:
             if self._known[name][0] == part:
                 self._known[name] = (part, state)

@@ -56,17 +56,18 @@ class Planner:
         shape = shape or ModelShape.guess(facts.size_bytes, facts.n_layers)
         return make_plan(self._subject(facts, options, shape), options)
 
+    def advise_ahead(self, facts: ModelFacts, options: LoadOptions, shape: ModelShape | None) -> Advice:
+        """As `foresee`, with the words and the alternatives."""
+        shape = shape or ModelShape.guess(facts.size_bytes, facts.n_layers)
+        return advise(self._subject(facts, options, shape), options, self._other_programs())
+
     def _subject(
         self, facts: ModelFacts, options: LoadOptions, shape: ModelShape, afresh: bool = False
     ) -> Subject:
         name = self._loaders.choose(facts, options.loader).loader
         state, hardware = self._loaders.state(name), self._hardware(afresh)
-        gpus = (
-            hardware.gpus
-            if state.pending
-            else tuple(gpu for gpu in hardware.gpus if gpu.kind in state.devices)
-        )
-        hardware = replace(hardware, gpus=gpus, metal_limit_bytes=state.metal_limit_bytes)
+        gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
+        hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
         return Subject(facts, shape, self._loaders.by_name[name], hardware)
 
     def _hardware(self, afresh: bool) -> Hardware:
@@ -106,7 +107,7 @@ def with_given_back(hardware: Hardware, plan: Plan, private_bytes: int) -> Hardw
     """The reading as it will be once the model of `plan`, whose worker holds `private_bytes`, has gone."""
     # What Metal holds is wired, and shows neither as available nor as the worker's own.
     freed = max([private_bytes, *(pool.cost.total for pool in plan.pools if pool.kind == "metal")])
-    on_cards = [pool.cost.total for pool in plan.pools if pool.kind == "cuda"] or [0] * len(hardware.gpus)
+    on_cards = [pool.cost.total for pool in plan.pools if pool.kind == "card"] or [0] * len(hardware.gpus)
     return replace(
         hardware,
         ram_available_bytes=min(hardware.ram_total_bytes, hardware.ram_available_bytes + freed),

@@ -11,9 +11,9 @@ class Engine:
         self._pool: list[Backend] = []  # oldest first
 
     def add(self, backend: Backend) -> None:
-        """It supersedes those that are not ready. The others serve until it calls `make_room_for`."""
+        """It supersedes other loads. The others serve until it calls `make_room_for`."""
         with self._lock:
-            superseded = [other for other in self._pool if other.status().state != "ready"]
+            superseded = [other for other in self._pool if other.status().state in ("loading", "failed")]
             self._pool = [other for other in self._pool if other not in superseded] + [backend]
         for other in superseded:
             other.close()

@@ -58,6 +58,7 @@ class Prober:
             reason=f"Runs on {devices or 'the CPU'}.",
             notice=setup_says,
             devices=finding.devices,
+            other_gpus=finding.other_gpus,
             metal_limit_bytes=finding.metal_limit_bytes,
             versions={**finding.versions, **versions},
         )
@@ -80,8 +81,11 @@ class Prober:
         finally:
             service.close()
         # A GPU that could not be reached may be within reach next time, as after a driver's update.
-        # Metal's limit can be raised at any time, too.
-        if remembered and (finding.devices or not self._hardware.gpus) and not finding.metal_limit_bytes:
+        # Figures of memory change, too.
+        changes = (
+            finding.metal_limit_bytes or finding.other_gpus or (self._hardware.gpus and not finding.devices)
+        )
+        if remembered and not changes:
             with contextlib.suppress(PlimsollError):
                 write_atomically(remembered, json.dumps(asdict(finding)))
         return finding

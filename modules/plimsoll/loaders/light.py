@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from plimsoll.core.hardware import Hardware
+from plimsoll.core.hardware import Gpu, Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.options.load import COMMON_OPTIONS, LoadOptions
 
@@ -16,6 +16,7 @@ class Finding:
     devices: tuple[str, ...]  # the accelerators within reach: "cuda", "metal", "vulkan", ...
     versions: Mapping[str, str] = field(default_factory=dict)  # beyond those of its Python packages
     metal_limit_bytes: int | None = None  # Metal's recommended working set
+    other_gpus: tuple[Gpu, ...] = ()  # those that the hardware reading cannot see, as they were at the probe
 
 
 class Loader(Protocol):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from plimsoll.core.hardware import Gpu
+
 
 @dataclass(frozen=True)
 class LoaderState:
@@ -14,5 +16,6 @@ class LoaderState:
     devices: tuple[
         str, ...
     ] = ()  # accelerators that the installed library can reach: "cuda", "metal", "vulkan"
+    other_gpus: tuple[Gpu, ...] = ()
     metal_limit_bytes: int | None = None
     versions: Mapping[str, str] = field(default_factory=dict)

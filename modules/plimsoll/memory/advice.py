@@ -52,7 +52,11 @@ def flags_for(alternative: Alternative) -> str:
 def _summarise(subject: Subject, plan: Plan, programs: Sequence[Program]) -> str:
     pool = plan.tightest
     cost, budget, where = pool.cost, pool.budget_bytes, "" if pool.kind == "ram" else f" of {pool.name}"
-    if plan.verdict == "fits" or not any(other.kind == "cuda" for other in plan.pools):
+    # A named budget says nothing of a GPU's own limit, so where that is the trouble, its figures are given.
+    is_the_whole = plan.cost.total > plan.budget_bytes and not any(
+        other.kind == "card" for other in plan.pools
+    )
+    if plan.verdict == "fits" or is_the_whole:
         cost, budget, where = plan.cost, plan.budget_bytes, ""
     needs = (
         f"needs {format_bytes(cost.total)}{where} ({format_bytes(cost.weights)} of weights, "

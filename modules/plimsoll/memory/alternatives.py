@@ -47,7 +47,7 @@ class _Search:
         """For each cache type from the present one down, the longest context, until one holds all of it."""
         options = self.plan.options
         assert options.n_ctx and options.cache_type
-        takes_type = "cache_type" in self.subject.loader.option_names and self.subject.shape.cache_values
+        takes_type = self.subject.has_cache_types
         types = list(_CACHE_COSTS)[list(_CACHE_COSTS).index(options.cache_type) :]
         contexts = [options.n_ctx, *reversed(range(_SHORTEST_CONTEXT, options.n_ctx, _CONTEXT_STEP))]
         for cache_type in types if takes_type else types[:1]:

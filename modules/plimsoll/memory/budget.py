@@ -15,7 +15,7 @@ _LEAST_FOR_THE_SYSTEM = {"Darwin": 2 * GIB, "Linux": GIB // 2}
 class Pool:
     """One kind of memory, and what the model takes of it."""
 
-    kind: Literal["ram", "metal", "cuda"]  # Metal's is a limit within RAM, not more memory
+    kind: Literal["ram", "metal", "card"]  # Metal's is a limit within RAM, not more memory
     name: str
     capacity_bytes: int
     others_bytes: int  # in use by other programs
@@ -34,9 +34,11 @@ def pools(footprint: Footprint, hardware: Hardware, named_budget: int | None) ->
     """RAM first. A named budget is for the whole model, so what lies on a card counts against it."""
     if not footprint.gpu.total:
         return (_ram(footprint.host, hardware, named_budget),)
-    if hardware.apple_silicon:
+    if hardware.unified_memory:
         ram = _ram(footprint.host + footprint.gpu, hardware, named_budget)
-        limit = named_budget or metal_limit(hardware)
+        if not hardware.apple_silicon:
+            return (ram,)
+        limit = metal_limit(hardware)
         return ram, Pool("metal", "Metal's share", limit, 0, limit, limit, footprint.gpu)
     rooms = [max(1, gpu.free_bytes - _GPU_MARGIN) for gpu in hardware.gpus]
     cards = []
@@ -50,7 +52,7 @@ def pools(footprint: Footprint, hardware: Hardware, named_budget: int | None) ->
         )
         # A card cannot swap, so there is no tight fit: what is not free now cannot be had.
         cards.append(
-            Pool("cuda", gpu.name, gpu.total_bytes, gpu.total_bytes - gpu.free_bytes, room, room, cost)
+            Pool("card", gpu.name, gpu.total_bytes, gpu.total_bytes - gpu.free_bytes, room, room, cost)
         )
     left = None if named_budget is None else max(0, named_budget - footprint.gpu.total)
     return _ram(footprint.host, hardware, left), *cards

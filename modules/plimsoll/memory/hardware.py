@@ -6,6 +6,7 @@ import platform
 import re
 import resource
 import subprocess
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -126,20 +127,37 @@ def _read_nvidia_cards() -> tuple[Gpu, ...]:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
         return ()
-    cards = []
+    cards = {}
     try:
         for index in range(pynvml.nvmlDeviceGetCount()):
             handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            name, identity = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetUUID(handle)
             try:
                 memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-                total, free = memory.total, memory.free
+                cards[identity] = Gpu("cuda", name, memory.total, memory.free)
             except pynvml.NVMLError:  # a card that shares the system's memory reports none
-                total, free = read_ram()
-            cards.append(Gpu("cuda", pynvml.nvmlDeviceGetName(handle), total, free))
+                cards[identity] = Gpu("cuda", name, *read_ram(), shares_ram=True)
     except pynvml.NVMLError:
         pass
     finally:
         pynvml.nvmlShutdown()
+    return visible_cards(cards, os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+def visible_cards(by_uuid: Mapping[str, Gpu], visible: str | None) -> tuple[Gpu, ...]:
+    """CUDA reads its variable as indexes or starts of UUIDs, up to the first that names no card."""
+    if visible is None or visible.startswith("MIG-"):
+        return tuple(by_uuid.values())
+    cards = []
+    for word in map(str.strip, visible.split(",")):
+        named = [
+            card
+            for index, (uuid, card) in enumerate(by_uuid.items())
+            if word == str(index) or (word.startswith("GPU-") and uuid.startswith(word))
+        ]
+        if not named:
+            break
+        cards.append(named[0])
     return tuple(cards)
 
 

@@ -3,7 +3,7 @@
 import bisect
 import importlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -30,6 +30,14 @@ class Subject:
     shape: ModelShape
     loader: Loader
     hardware: Hardware
+
+    @property
+    def has_cache_types(self) -> bool:
+        return (
+            "cache_type" in self.loader.option_names
+            and self.shape.cache_values > 0
+            and self.shape.cache_quantises
+        )
 
     @cached_property
     def costs(self) -> CostModel:
@@ -80,6 +88,11 @@ def make_plan(subject: Subject, asked: LoadOptions) -> Plan:
     usual, notices = settle_common(subject.loader, subject.facts, asked, subject.hardware)
     assert usual.n_ctx
     usual = usual.model_copy(update={"mmap": asked.mmap})
+    if usual.cache_type != "f16" and not subject.shape.cache_quantises:
+        notices.append(
+            f"This model's heads are of a size that a {usual.cache_type} cache cannot hold, so it is f16."
+        )
+        usual = usual.model_copy(update={"cache_type": "f16"})
     if roomy := _roomy_plan(subject, asked, usual):
         return _with_notices(roomy, notices)
     plans = [
@@ -126,7 +139,7 @@ def _place(subject: Subject, options: LoadOptions) -> Plan:
         return fastest
     placed = plan(placements[min(bisect.bisect_left(placements, True, key=gpus_hold), len(placements) - 1)])
     # Where GPU and CPU share their memory, moving layers is no help to a model that is too big for it.
-    return fastest if subject.hardware.apple_silicon and placed.verdict == "too_big" else placed
+    return fastest if subject.hardware.unified_memory and placed.verdict == "too_big" else placed
 
 
 def _roomy_plan(subject: Subject, asked: LoadOptions, usual: LoadOptions) -> Plan | None:
@@ -148,11 +161,7 @@ def _economies(subject: Subject, asked: LoadOptions, usual: LoadOptions) -> Iter
     for n_ctx in [usual.n_ctx, *shorter]:
         changes: dict[str, Any] = {"n_ctx": n_ctx}
         yield changes
-        if (
-            asked.cache_type is None
-            and "cache_type" in subject.loader.option_names
-            and subject.shape.cache_values
-        ):
+        if asked.cache_type is None and subject.has_cache_types:
             yield (changes := changes | {"cache_type": "q8_0"})
         if "n_batch" not in asked.given():
             yield changes | {"n_batch": _SMALL_BATCH}
@@ -170,4 +179,4 @@ def _describe_economy(usual: LoadOptions, chosen: LoadOptions) -> str:
 
 
 def _with_notices(plan: Plan, notices: list[str]) -> Plan:
-    return Plan(plan.options, plan.pools, plan.gpu_layers, plan.layers, tuple(notices))
+    return replace(plan, notices=tuple(notices))

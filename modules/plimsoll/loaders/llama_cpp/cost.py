@@ -12,8 +12,8 @@ from plimsoll.options.load import LoadOptions
 
 _BARE_PROCESS = 62 * MIB
 _BYTES_PER_WORD = 350  # the vocabulary's tables, and a row of logits with the sampler's copies
-_DRIVER = {"cuda": 400 * MIB, "metal": 64 * MIB}  # on each GPU
-_DRIVER_ON_HOST = {"cuda": 400 * MIB, "metal": 0}
+_METAL_DRIVER = 64 * MIB
+_CARD_DRIVER = 400 * MIB  # on each card, and as much again in RAM
 _CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
 
 
@@ -22,12 +22,12 @@ def placements(shape: ModelShape, options: LoadOptions, hardware: Hardware) -> S
     layers = options.n_gpu_layers
     in_ram = count if options.cpu_moe else options.n_cpu_moe
     ladder: Sequence[tuple[int | None, int]]
-    if not hardware.gpus:  # the worker decides, since it may find a GPU of a kind that we cannot read
+    if not hardware.gpus:
         ladder = [(layers, in_ram or 0)]
     else:
         # A layer's experts are most of its size and little of its work, so they leave the GPU first.
         moves_experts = (
-            in_ram is None and not hardware.apple_silicon and any(x.expert_bytes for x in shape.layers)
+            in_ram is None and not hardware.unified_memory and any(x.expert_bytes for x in shape.layers)
         )
         experts = list(range(count + 1)) if moves_experts else [in_ram or 0]
         most = count + 1 if layers is None else min(layers, count + 1)
@@ -67,12 +67,14 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
             weights=moved + (shape.input_bytes if shape.tied and not hardware.apple_silicon else 0),
             cache=cache(shape.layers[first:]),
             compute=_compute_buffer(shape, options, cells) * len(hardware.gpus),
-            runtime=_DRIVER[hardware.gpus[0].kind] * len(hardware.gpus),
+            runtime=_METAL_DRIVER if hardware.apple_silicon else _CARD_DRIVER * len(hardware.gpus),
         )
-    weights = shape.weight_bytes - moved
+    weights = shape.weight_bytes - shape.on_demand_bytes - moved
     output_is_input = shape.tied and not gpu_layers
     if options.mmap:
-        doubled = _repacked_share(shape, hardware) * (weights - (0 if output_is_input else shape.input_bytes))
+        doubled = _repacked_share(shape, hardware) * max(
+            0, weights - (0 if output_is_input else shape.input_bytes)
+        )
     else:  # embeddings are also kept as they are, to be looked up
         doubled = (
             shape.input_bytes if output_is_input and shape.input_type in _repacked_types(hardware) else 0
@@ -83,7 +85,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         compute=_compute_buffer(shape, options, cells) if first else _inputs(shape, options, cells),
         runtime=_BARE_PROCESS
         + _BYTES_PER_WORD * shape.vocabulary
-        + (_DRIVER_ON_HOST[hardware.gpus[0].kind] if hardware.gpus else 0),
+        + (_CARD_DRIVER if hardware.gpus and not hardware.apple_silicon else 0),
     )
     return Footprint(host, gpu, gpu_layers, count + 1)
 
@@ -107,6 +109,8 @@ def _repacked_share(shape: ModelShape, hardware: Hardware) -> float:
 def _repacked_types(hardware: Hardware) -> set[str]:
     """Matrices of these types are rearranged by ggml for this CPU's vector instructions."""
     features = hardware.cpu_features
+    if hardware.gpus and not hardware.apple_silicon:
+        return set()  # they are kept as they are, to be sent to the card for reading prompts
     if hardware.apple_silicon or "asimddp" in features:
         return {"Q4_0", "Q4_K", "Q5_K", "Q6_K", "Q8_0", "IQ4_NL", "MXFP4"}
     if "avx2" in features or hardware.system == "Darwin":

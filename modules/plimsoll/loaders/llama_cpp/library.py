@@ -31,7 +31,7 @@ class Library:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.sizes: list[str] = []  # the lines in which it gives the size of a cache
-        self._errors: list[str] = []
+        self.errors: list[str] = []
         self._level = 0
         self._callback = llama_cpp.llama_log_callback(self._on_log)
         llama_cpp.llama_log_set(self._callback, None)
@@ -40,12 +40,12 @@ class Library:
 
     def open_model(self, path: Path, parameters: Any) -> Any:
         llama_cpp.llama_backend_init()
-        self._errors.clear()
+        self.errors.clear()
         if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
             return model
-        if any("unknown" in line for line in self._errors):
+        if any("unknown" in line for line in self.errors):
             advice = "It probably needs a newer llama.cpp than this one."
-        elif any("alloc" in line or "memory" in line for line in self._errors):
+        elif any("alloc" in line or "memory" in line for line in self.errors):
             advice = "Use fewer GPU layers or a smaller quant."
         else:
             advice = "The file may be damaged; fetch or convert it again."
@@ -53,8 +53,8 @@ class Library:
 
     def failure(self, what: str, advice: str) -> PlimsollError:
         """With the first error that the library has logged since the last failure, which is the cause."""
-        reason = f": {self._errors[0].split(': ', 1)[-1].rstrip('.')}" if self._errors else ""
-        self._errors.clear()
+        reason = f": {self.errors[0].split(': ', 1)[-1].rstrip('.')}" if self.errors else ""
+        self.errors.clear()
         return PlimsollError(f"llama.cpp {self.version} {what}{reason}. {advice}")
 
     def devices(self) -> list[Device]:
@@ -86,7 +86,7 @@ class Library:
         if ": size = " in line:
             self.sizes.append(line)
         if line and self._level in (_WARNING, _ERROR):
-            kept = self._errors if self._level == _ERROR else self.warnings
+            kept = self.errors if self._level == _ERROR else self.warnings
             if len(kept) < 1000:
                 kept.append(line)
             print(line, file=sys.stderr)  # they are the last words, should it abort

@@ -12,7 +12,6 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.loaders.llama_cpp.library import Device, Library
-from plimsoll.loaders.llama_cpp.placement import Shape, automatic_gpu_layers
 from plimsoll.loaders.llama_cpp.sequences import LlamaSequences
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 from plimsoll.options.load import LoadOptions
@@ -47,12 +46,8 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
     library = Library()
     devices = library.devices()
     notices = []
-    gpu_layers = options.n_gpu_layers if devices else 0
-    if gpu_layers is None:
-        free = [device.free_bytes for device in devices]
-        gpu_layers = automatic_gpu_layers(
-            read_shape(library, facts.path), options.n_ctx, options.cache_type, free
-        )
+    # The memory plan has left it automatic only if it saw no GPU.
+    gpu_layers = 0 if not devices else _MOST_LAYERS if options.n_gpu_layers is None else options.n_gpu_layers
     if not devices and hardware.gpus and options.n_gpu_layers != 0:
         notices.append(
             f"This build of llama.cpp cannot use the {hardware.gpus[0].name}, so the model runs on the CPU. "
@@ -67,7 +62,7 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
             f"{facts.name} ({facts.architecture}) is not a decoder-only model, which the llama.cpp loader "
             "needs. Load its Hugging Face folder with transformers."
         )
-    layers = llama_cpp.llama_model_n_layer(model) + 1
+    layers = llama_cpp.llama_model_n_layer(model) + llama_cpp.llama_model_n_layer_nextn(model) + 1
     n_batch = max(min(options.n_batch, options.n_ctx), options.n_seq)
     options = options.updated({"n_gpu_layers": min(gpu_layers, layers), "n_batch": n_batch})
     work.report("Setting up the context")
@@ -81,32 +76,6 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
     device = _describe_device(devices, min(gpu_layers, layers), layers)
     report = LoadReport(options, device, tuple(notices), smallest_chunk=256 if streams_weights else 2)
     return LlamaSequences(library, context, GgufTokenizer(library, model), report)
-
-
-def read_shape(library: Library, path: Path) -> Shape:
-    """By a dry run, which reads no weights."""
-    parameters = llama_cpp.llama_model_default_params()
-    parameters.no_alloc = True
-    parameters.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
-    model = library.open_model(path, parameters)
-    try:
-        layers = llama_cpp.llama_model_n_layer(model)
-        usual_head_size = llama_cpp.llama_model_n_embd(model) // max(1, llama_cpp.llama_model_n_head(model))
-        architecture = _metadata(model, "general.architecture")
-        key_and_value = sum(
-            int(_metadata(model, f"{architecture}.attention.{part}_length") or usual_head_size)
-            for part in ("key", "value")
-        )
-        cache_values = layers * llama_cpp.llama_model_n_head_kv(model) * key_and_value
-        return Shape(layers + 1, llama_cpp.llama_model_size(model), cache_values)
-    finally:
-        llama_cpp.llama_model_free(model)
-
-
-def _metadata(model: Any, key: str) -> str:
-    buffer = ctypes.create_string_buffer(256)
-    llama_cpp.llama_model_meta_val_str(model, key.encode(), buffer, len(buffer))
-    return buffer.value.decode(errors="replace")
 
 
 def _load_weights(library: Library, path: Path, options: LoadOptions, gpu_layers: int, work: Work) -> Any:

@@ -1,11 +1,20 @@
 """Whether llama.cpp starts, and which GPUs its build can reach."""
 
+from plimsoll.core.hardware import Gpu
 from plimsoll.loaders.light import Finding
 from plimsoll.loaders.llama_cpp.library import Library
 
 
 def probe() -> Finding:
     library = Library()
-    devices = {device.backend: device for device in library.devices()}
-    metal_limit = devices["metal"].total_bytes if "metal" in devices else None
-    return Finding(tuple(devices), {"llama.cpp": library.version}, metal_limit)
+    devices = library.devices()
+    return Finding(
+        tuple(dict.fromkeys(device.backend for device in devices)),
+        {"llama.cpp": library.version},
+        next((device.total_bytes for device in devices if device.backend == "metal"), None),
+        tuple(
+            Gpu(device.backend, device.description, device.total_bytes, device.free_bytes, device.integrated)
+            for device in devices
+            if device.backend not in ("cuda", "metal")
+        ),
+    )

@@ -11,6 +11,7 @@ from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, Step
 from plimsoll.loaders.llama_cpp.library import Library
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 
+_REFUSED = (1, -1)  # llama_decode found no room for the batch, or found it invalid
 _RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 
@@ -44,12 +45,16 @@ class LlamaSequences:
                 batch.logits[row - 1] = True
                 output_rows.append(row - 1)
         batch.n_tokens = row
-        if status := llama_cpp.llama_decode(self._context, batch):
-            raise self._library.failure(
+        self._library.errors.clear()
+        status = llama_cpp.llama_decode(self._context, batch)
+        llama_cpp.llama_synchronize(self._context)  # Metal tells of a failure only here, and only in the log
+        if status or self._library.errors:
+            failure = self._library.failure(
                 f"could not run the model (status {status})",
                 "If memory is short, load it with a shorter context, a smaller batch or fewer GPU layers.",
             )
-        llama_cpp.llama_synchronize(self._context)  # or a GPU's work would escape the timing of chunks
+            # Other than after a refused batch, the back end stays broken, so the worker must start afresh.
+            raise failure if status in _REFUSED else SystemExit(str(failure))
         return [self._logits(row) for row in output_rows]
 
     def rewind(self, seq: int, keep: int) -> bool:
