@@ -143,10 +143,5 @@ class LoadForm:
 
 def _offer(control: Control, obstacle: str | None) -> dict[str, Any]:
     if obstacle:
-        return gr.update(value=False, interactive=False, info=_plain(obstacle))
+        return gr.update(value=False, interactive=False, info=obstacle)
     return gr.update(interactive=True, info=control.option.about.help)
-
-
-def _plain(words: str) -> str:
-    """Gradio reads a control's help as Markdown and HTML."""
-    return "".join(each if each.isalnum() or each in " .," else f"&#{ord(each)};" for each in words)

@@ -12,6 +12,7 @@ const STATES = {
   crashed: "Crashed",
   failed: "Failed to load",
 };
+const OVERRIDE = "To load it all the same, choose it below and tick “Load anyway”.";
 
 export function mount(root) {
   const node = root.querySelector("#loaded");
@@ -43,6 +44,7 @@ function card(backend, engine) {
     state === "loading" && progress(stage),
     state === "resting" ? note(error) : problem(refusal?.summary ?? error),
     refusal && alternativeList(refusal.alternatives, "load_instead"),
+    refusal && el("p.hint", {}, OVERRIDE),
     state === "failed" && !serving(engine) && wayBack(engine.remembered),
     state === "ready" && el("dl", {}, figures.map(figure)),
     notices.map(note),

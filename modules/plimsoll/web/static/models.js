@@ -3,6 +3,7 @@
 import { details, el, redraw, refill } from "./dom.js";
 import { serving } from "./engine.js";
 import { act, current, publish, watch } from "./live.js";
+import { planOnShow } from "./load-form.js";
 import { verdictTag } from "./plan-parts.js";
 
 const NONE = "None yet. Download one, or add a folder that holds some.";
@@ -24,23 +25,26 @@ export function mount(root, props, trigger) {
     const { key, name, path, details: facts, context, problem } = model;
     const radio = { type: "radio", name: "model", checked: key === chosen, "data-key": key };
     const line = details([...facts.slice(0, -1), context, facts.at(-1)]);
-    const text = [el("span.choice-name", {}, name), line, problem && el("span.fault", {}, problem)];
+    const head = el("span.model-head", {}, el("span.choice-name", {}, name), el("span.fit"));
+    const text = [head, line, problem && el("span.fault", {}, problem)];
     const input = el("input", { ...radio, onchange: () => choose(model) });
-    return el("label.model", { "data-path": path }, input, el("span.choice-text", {}, text), el("span.fit"));
+    const words = [name, ...facts].join(" ").toLowerCase();
+    return el("label.model", { "data-path": path, "data-words": words }, input, el("span.choice-text", {}, text));
   }
 
   function showVerdicts() {
     for (const node of list.querySelectorAll(".model")) {
-      const verdict = current("verdicts")?.[node.dataset.path];
-      redraw(node.lastChild, verdict ?? null, () => verdictTag(verdict));
+      // The chosen one goes by the form, so that the two never disagree.
+      const planned = node.querySelector("input").dataset.key === planOnShow()?.model && planOnShow().verdict;
+      const verdict = planned || current("verdicts")?.[node.dataset.path];
+      redraw(node.querySelector(".fit"), verdict ?? null, () => verdictTag(verdict));
     }
-    applyFilter();
   }
 
   function applyFilter() {
     const words = filter.value.toLowerCase().split(/\s+/);
     const rows = [...list.querySelectorAll(".model")];
-    for (const node of rows) node.hidden = !words.every((word) => node.textContent.toLowerCase().includes(word));
+    for (const node of rows) node.hidden = !words.every((word) => node.dataset.words.includes(word));
     noMatch.hidden = !rows.length || rows.some((node) => !node.hidden);
   }
 
@@ -56,6 +60,7 @@ export function mount(root, props, trigger) {
     refill(list, models.length ? models.map(row) : el("p.hint", {}, NONE));
     filter.hidden = !models.length;
     showVerdicts();
+    applyFilter();
     const checked = changed && list.querySelector(".model:has(:checked)");
     if (checked) list.scrollTop = checked.offsetTop - list.clientHeight / 2;
   }
@@ -67,6 +72,11 @@ export function mount(root, props, trigger) {
     act("judge_models");
   });
   watch("verdicts", showVerdicts);
+  let planned;
+  watch("plan", ({ model, verdict }) => {
+    if (`${model} ${verdict}` !== planned) showVerdicts();
+    planned = `${model} ${verdict}`;
+  });
   filter.oninput = applyFilter;
   onLoadFromElsewhere((path) => {
     awaited = path;
