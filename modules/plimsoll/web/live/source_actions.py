@@ -61,6 +61,9 @@ class SourceActions:
 
         self._app.tasks.start(f"{name} to {to.upper()} {quant}".strip(), convert, "conversion")
 
+    def on_add_folder(self, path: str) -> Later:
+        return Later(lambda: self._app.catalog.add_folder(path))  # which counts the folders in it
+
     def _after_deleting(self, freed_bytes: int) -> str:
         self._feeds.library.refresh()
         self._feeds.sources.refresh()

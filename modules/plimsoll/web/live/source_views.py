@@ -65,18 +65,16 @@ def _result(model: HubModel) -> View:
 
 
 def _offer(offer: Offer) -> View:
-    need = ""
-    if offer.verdict:
-        memory = f"{'about ' if offer.rough else ''}{format_bytes(offer.total_bytes)}"
-        context = f" at {offer.n_ctx:,} tokens" if offer.n_ctx else ""
-        need = f"needs {memory} of {format_bytes(offer.budget_bytes)}{context}"
+    memory = f"{'about ' if offer.rough else ''}{format_bytes(offer.total_bytes)} of memory"
+    context = [f"{offer.n_ctx:,} tokens"] if offer.n_ctx else []
     return {
         "spec": offer.spec,
         "label": offer.label,
         "size": format_bytes(offer.size_bytes),
         "verdict": offer.verdict,
         "words": _VERDICTS[offer.verdict],
-        "need": need,
+        "need": [memory, *context] if offer.verdict else [],
+        "budget": format_bytes(offer.budget_bytes) if offer.verdict else None,
         "problem": offer.problem,
         "recommended": offer.recommended,
         "downloaded": offer.downloaded,
@@ -87,9 +85,8 @@ def _target(target: Target) -> View:
     note = "made already" if target.exists else f"about {format_bytes(target.size_bytes)}"
     return {
         "format": target.format,
-        "formatName": _FORMATS[target.format],
         "quant": target.quant,
-        "label": f"{target.quant or 'Same precision'} ({note})",
+        "label": f"{_FORMATS[target.format]} {target.quant or 'at the same precision'} ({note})",
         "usual": target.usual,
         "exists": target.exists,
         "requantises": target.requantises,

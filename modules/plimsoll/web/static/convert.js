@@ -34,7 +34,7 @@ export function mount(root) {
     if (name !== source.value) return;
     const before = chosen() && target.value;
     known = { name, targets };
-    const option = (each) => el("option", { value: keyOf(each), disabled: each.exists }, `${each.formatName} ${each.label}`);
+    const option = (each) => el("option", { value: keyOf(each), disabled: each.exists }, each.label);
     redraw(target, targets, () => targets.map(option));
     const wishes = [(each) => keyOf(each) === before, (each) => each.usual, () => true];
     const best = wishes.map((wish) => targets.find((each) => !each.exists && wish(each))).find(Boolean);

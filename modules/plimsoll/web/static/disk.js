@@ -1,7 +1,7 @@
 // What Plimsoll has put on the disk, and deleting it.
 
 import { button, el, fill, iconButton, problem, redraw } from "./dom.js";
-import { call, current, publish, watch } from "./live.js";
+import { act, call, current, publish, watch } from "./live.js";
 
 const FIGURES = { downloaded: "Downloaded", converted: "Converted", unfinished: "Unfinished", free: "Free" };
 const UNFINISHED = "unfinished downloads";
@@ -35,8 +35,11 @@ export function mount(root) {
   function question(item) {
     const keep = button("Keep", () => doubt(null), ".small");
     keep.dataset.key = item.key; // so a second Enter deletes nothing
-    const text = el("span.choice-text", { role: "alert" }, `Delete ${item.name} (${item.size}) from the disk?`);
-    const onkeydown = (event) => event.key === "Escape" && doubt(null);
+    const sentence = `Delete ${item.name} (${item.size.replace(" ", "\u00a0")}) from the disk?`;
+    const text = el("span.choice-text", { role: "alert" }, sentence);
+    const onkeydown = (event) => {
+      if (event.key === "Escape") doubt(null);
+    };
     return el("li.doubted", { onkeydown }, text, button("Delete", () => remove(item), ".small.danger"), keep);
   }
 
@@ -54,5 +57,6 @@ export function mount(root) {
     }
   }
 
+  root.querySelector("details").ontoggle = ({ target }) => target.open && act("rescan"); // a download grows unseen
   watch("sources", show);
 }

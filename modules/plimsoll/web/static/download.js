@@ -49,7 +49,7 @@ export function mount(root) {
     const title = el("span.choice-name", { role: "status" }, repository);
     const others = narrowed && button("Show every quant", () => ask(repository), ".small.quiet.more");
     show(head(title, search), offerList(offers), others);
-    const best = found.querySelector(".offer:has(.best)");
+    const best = found.querySelector(".quant:has(.best)");
     if (best) best.parentNode.scrollTop = best.offsetTop - (best.parentNode.clientHeight - best.offsetHeight) / 2;
   }
 

@@ -1,17 +1,19 @@
 // A repository's quants. A download that belongs to one of them is shown in its row.
 
-import { button, el, redraw, showStage } from "./dom.js";
+import { button, details, el, redraw, showStage } from "./dom.js";
 import { act, current, publish, watch } from "./live.js";
 import { dismissal, taskState } from "./tasks.js";
 
 const TIGHT = "A tight fit loads, but may be slow until other programs are closed.";
 
 export function offerList(offers) {
-  const rows = offers.map((offer) => ({ offer, node: el("li.offer", { "data-verdict": offer.verdict ?? "none" }) }));
+  const rows = offers.map((offer) => ({ offer, node: el("li.quant", { "data-verdict": offer.verdict ?? "none" }) }));
   publish("offers", rows);
   const problems = new Set(offers.map((offer) => offer.problem).filter(Boolean));
-  const hints = [...problems, offers.some((offer) => offer.verdict === "tight") && TIGHT].filter(Boolean);
-  return [el("ul.offers", {}, rows.map((row) => row.node)), ...hints.map((hint) => el("p.hint", {}, hint))];
+  const budgets = [...new Set(offers.map((offer) => offer.budget).filter(Boolean))].join(" or ");
+  const tight = offers.some((offer) => offer.verdict === "tight");
+  const hints = [budgets && `A model may take ${budgets} of memory here.`, tight && TIGHT, ...problems].filter(Boolean);
+  return [el("ul.quants", {}, rows.map((row) => row.node)), ...hints.map((hint) => el("p.hint", {}, hint))];
 }
 
 export function withdrawOffers() {
@@ -40,7 +42,7 @@ function draw(row) {
     el("span.size", {}, offer.size),
     offer.recommended && el("span.tag.best", {}, "Recommended"),
   );
-  const verdict = el("span.fit", {}, el("span.dot"), el("b", {}, offer.words), offer.need && ` · ${offer.need}`);
+  const verdict = details([[el("span.dot"), el("b", {}, offer.words)], ...offer.need]);
   const stale = task?.state === "done" && !offer.downloaded;
   return [
     el("div.card-head", {}, el("span.choice-text", {}, title, verdict), control(row)),
@@ -55,8 +57,9 @@ function control(row) {
     row.asked = { after: task?.id };
     act("download", { spec: offer.spec });
   };
-  const running = task?.state === "running";
-  const node = running ? dismissal(task) : button("Download", download, offer.recommended ? ".small.primary" : ".small");
+  const style = offer.recommended ? ".small.primary" : ".small";
+  const verb = task?.state === "failed" ? "Try again" : "Download";
+  const node = task?.state === "running" ? dismissal(task) : button(verb, download, style);
   node.dataset.key = "control"; // Download and Cancel hand the focus to each other
   node.setAttribute("aria-label", `${node.textContent} ${offer.label}`);
   return node;
