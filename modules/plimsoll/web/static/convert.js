@@ -26,7 +26,7 @@ export function mount(root) {
   async function listTargets() {
     const name = source.value;
     advise();
-    if (!drawer.open || !name) return;
+    if (!name) return;
     const targets = await call("conversions", { name }).catch((error) => {
       fill(outcome, problem(error.message));
       return [];
@@ -48,18 +48,21 @@ export function mount(root) {
     call("convert", { name: source.value, to: format, quant }).catch((error) => fill(outcome, problem(error.message)));
   }
 
-  watch("sources", ({ convertible }) => {
+  function listSources() {
+    if (!drawer.open || !current("sources")) return;
+    const { convertible } = current("sources");
     const before = source.value;
     redraw(source, convertible, () => convertible.map((name) => el("option", { value: name }, name)));
     if (convertible.includes(before)) source.value = before;
     root.querySelector(".none").hidden = convertible.length > 0;
     root.querySelector(".choices").hidden = convertible.length === 0;
     listTargets();
-  });
-  // MLX is offered once its loader is usable.
-  watch("loaders", () => current("sources") && listTargets());
+  }
+
+  watch("sources", listSources);
+  watch("loaders", listSources); // MLX is offered once its loader is usable
   watch("tasks", () => showTasks(root.querySelector("#conversions"), (task) => task.kind === "conversion"));
-  drawer.ontoggle = listTargets;
+  drawer.ontoggle = listSources;
   source.onchange = () => {
     fill(outcome);
     listTargets();
