@@ -16,7 +16,7 @@ def listen(
     outputs: Sequence[Block] = (),
 ) -> Dependency:
     """Handlers return at once, so they skip the queue and hold none of a browser's six connections."""
-    return gr.on(
+    listener: Dependency = gr.on(
         list(triggers),
         handler,
         list(inputs),
@@ -28,3 +28,4 @@ def listen(
         show_progress="hidden",
         api_visibility="private",
     )
+    return listener

@@ -94,7 +94,7 @@ def _loaded_figures(app: App, model: LoadedModel, advice: Advice | None) -> list
     declared = model.options.declared()
     for name in app.loaders.option_names(model.loader):
         value, about = getattr(model.options, name), declared[name].about
-        if name not in ("n_ctx", "n_gpu_layers") and value is not None and not about.advanced:
+        if name not in ("n_ctx", "n_gpu_layers") and value not in (None, "none") and not about.advanced:
             figures.append((about.label, _words(value)))
     return figures
 

@@ -92,7 +92,7 @@ export function mount(root, props, trigger) {
 
   const rescan = () => act("rescan").then(() => act("judge_models"));
   root.querySelector("button").onclick = rescan;
-  document.getElementById("model-tab-button").addEventListener("click", rescan);
+  document.addEventListener("click", ({ target }) => target.closest("#model-tab-button") && rescan());
   rescan();
 }
 
@@ -101,9 +101,10 @@ function onLoadFromElsewhere(follow) {
   let known = JSON.stringify(serving(current("engine"))?.request);
   watch("engine", (engine) => {
     const request = serving(engine)?.request;
-    if (!request || JSON.stringify(request) === known) return;
-    known = JSON.stringify(request);
-    if (!current("form is loading")) follow(request.path);
-    publish("form is loading", false);
+    if (request && JSON.stringify(request) !== known) {
+      known = JSON.stringify(request);
+      if (!current("form is loading")) follow(request.path);
+    }
+    if (engine.backends.at(-1)?.state !== "loading") publish("form is loading", false);
   });
 }
