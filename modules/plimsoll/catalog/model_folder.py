@@ -21,8 +21,8 @@ from plimsoll.catalog.inspection import (
 )
 from plimsoll.core.model import ModelFacts
 
-_LONGEST_JSON = 100 * 1024**2  # the limit that safetensors sets on its header
-_DTYPES: Final[Mapping[str, str]] = {"BF16": "bfloat16", "F16": "float16", "F32": "float32"}
+LONGEST_JSON = 100 * 1024**2  # the limit that safetensors sets on its header
+DTYPE_NAMES: Final[Mapping[str, str]] = {"BF16": "bfloat16", "F16": "float16", "F32": "float32"}
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len", "seq_length")
 _LAYER_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _WRITES_TEXT = re.compile(r"(CausalLM|LMHead(Model)?|ConditionalGeneration|ChatModel|ChatGLMModel)$")
@@ -83,7 +83,7 @@ def read_json_object(path: Path) -> dict[str, Any]:
     """Raises Unusable or OSError."""
     read_opening(path)
     with path.open("rb") as file:
-        return _parse_object(file.read(_LONGEST_JSON), path.name)
+        return _parse_object(file.read(LONGEST_JSON), path.name)
 
 
 def _parse_object(data: bytes, what: str) -> dict[str, Any]:
@@ -165,12 +165,12 @@ def _check_weights(files: list[Path]) -> str | None:
             bytes_by_dtype += _check_safetensors(file, int.from_bytes(opening[:8], "little"))
         elif opening.startswith(b"PK"):
             _check_zip(file)
-    return _DTYPES.get(bytes_by_dtype.most_common(1)[0][0]) if bytes_by_dtype else None
+    return DTYPE_NAMES.get(bytes_by_dtype.most_common(1)[0][0]) if bytes_by_dtype else None
 
 
 def _check_safetensors(path: Path, header_size: int) -> Counter[str]:
     damaged = Unusable(f"{path.name} has a damaged header. Download it again.")
-    if header_size > _LONGEST_JSON:
+    if header_size > LONGEST_JSON:
         raise damaged
     require_size(path, 8 + header_size)
     with path.open("rb") as file:

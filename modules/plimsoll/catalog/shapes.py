@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from plimsoll.catalog.folder_shape import read_folder_shape
 from plimsoll.catalog.gguf_shape import read_gguf_shape
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
@@ -12,7 +13,7 @@ _LARGEST_HEADER = 64 * MIB
 
 def read_shape(facts: ModelFacts) -> ModelShape:
     try:
-        shape = read_gguf_shape(facts.path) if facts.format == "gguf" else None
+        shape = read_gguf_shape(facts.path) if facts.format == "gguf" else read_folder_shape(facts)
     except (OSError, ValueError):
         shape = None
     if shape is None or not shape.weight_bytes:

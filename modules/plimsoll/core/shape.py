@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+MOST_LAYERS = 1024  # a file that claims more is not believed
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -42,7 +44,7 @@ class ModelShape:
     @classmethod
     def guess(cls, size_bytes: int, n_layers: int | None) -> "ModelShape":
         """For a model whose files do not tell: the proportions of a usual one."""
-        count = n_layers or 32
+        count = n_layers if n_layers and n_layers <= MOST_LAYERS else 32
         layers = (Layer(size_bytes // count, cache_values=2048),) * count
         return cls(
             layers,
