@@ -14,7 +14,7 @@ class MlxLoader:
     package = __name__
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "cache_type", "dtype"),
-        *("load_in_4bit", "load_in_8bit", "n_seq"),
+        *("load_in_4bit", "load_in_8bit", "n_seq", "rope_scaling"),
     )
 
     def __init__(self) -> None:

@@ -10,6 +10,8 @@ from mlx_lm.utils import load_config
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.loaders import mamba_ssm
+from plimsoll.loaders.rope_scaling import stretch_rope
+from plimsoll.options.load import LoadOptions
 
 Config = dict[str, Any]
 
@@ -32,6 +34,17 @@ def text_part(config: Config) -> Config:
     """The language model's own settings, which a model with a vision tower keeps apart."""
     part = config.get("text_config")
     return part if isinstance(part, dict) else config
+
+
+def apply_rope_scaling(config: Config, options: LoadOptions) -> list[str]:
+    """Changes the language model's settings. Returns a notice if it cannot be applied."""
+    older = {"rope_theta": config.get("rope_theta"), **(config.get("rope_scaling") or {})}
+    rope = config.get("rope_parameters") or older
+    stretched, notice = stretch_rope(rope, options, config.get("max_position_embeddings"))
+    if stretched:
+        config["rope_parameters"] = stretched
+        _flatten_rope(config)
+    return [notice] if notice else []
 
 
 def _completed(config: Config) -> Config:

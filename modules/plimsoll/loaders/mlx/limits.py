@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.units import GIB, MIB
 
+CACHE_STEP = 256  # the tokens that mlx-lm grows a cache by
+LOADED_AT_ONCE = 8 * MIB  # of weights as they will be held; quantising reads up to seven times that
 _LEFT_TO_THE_SYSTEM = 2 * GIB
 _SMALLEST_BUFFER_CACHE, _LARGEST_BUFFER_CACHE = 128 * MIB, GIB
 

@@ -12,11 +12,11 @@ from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.loaders.mlx import network as networks
 from plimsoll.loaders.mlx import rope, trials
-from plimsoll.loaders.mlx.config import Config, read_config, text_part
+from plimsoll.loaders.mlx.config import Config, apply_rope_scaling, read_config, text_part
 from plimsoll.loaders.mlx.corrections import correct_layers
 from plimsoll.loaders.mlx.limits import MemoryLimits, memory_limits
 from plimsoll.loaders.mlx.precision import Precision, settle_precision
-from plimsoll.loaders.mlx.probe import reachable_devices
+from plimsoll.loaders.mlx.probe import reachable_devices, recommended_working_set
 from plimsoll.loaders.mlx.sequences import MlxSequences
 from plimsoll.loaders.mlx.tokenizer import open_tokenizer
 from plimsoll.loaders.mlx.weights import main_dtype, read_weights
@@ -33,7 +33,7 @@ def load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work
     with networks.plain_failures(facts):
         config = read_config(facts.path)
         text = text_part(config)
-        notices = rope.fit_scaling_to_context(text, options.n_ctx)
+        notices = apply_rope_scaling(text, options) + rope.fit_scaling_to_context(text, options.n_ctx)
         network, precision = _build(facts, config, options, work)
         notices += precision.notices
         size = networks.evaluate(network, "Loading the weights", work)
@@ -41,7 +41,7 @@ def load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work
         correct_layers(network, text)
         empty = make_prompt_cache(network)
         window = restore_windows(network, empty, text, options.n_ctx)
-        empty, cache_type, about_cache = trials.settle_cache(network, empty, options.cache_type)
+        empty, cache_type, about_cache = trials.settle_cache(network, empty, options.cache_type or "f16")
         notices += about_cache + _about_limits(size, limits, window)
         settled = {
             "dtype": precision.dtype,
@@ -60,7 +60,7 @@ def load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work
 
 
 def _limit_memory(hardware: Hardware) -> MemoryLimits:
-    limits = memory_limits(hardware, mx.device_info().get("max_recommended_working_set_size"))
+    limits = memory_limits(hardware, recommended_working_set())
     mx.set_memory_limit(limits.memory_bytes)
     mx.set_cache_limit(limits.buffer_cache_bytes)
     if limits.wired_bytes:

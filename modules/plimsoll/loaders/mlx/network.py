@@ -13,13 +13,12 @@ from mlx_lm import utils
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
-from plimsoll.core.units import MIB
 from plimsoll.core.work import Work
 from plimsoll.loaders.mlx.config import Config, text_part
+from plimsoll.loaders.mlx.limits import LOADED_AT_ONCE
 from plimsoll.loaders.mlx.support import foreign_quantisation
 from plimsoll.loaders.mlx.weights import Weights
 
-_BYTES_AT_ONCE = 256 * MIB
 _GROUP_SIZES = (64, 32)
 _EMBEDDING_NAMES = ("embed_tokens.weight", "embeddings.weight", "wte.weight")
 
@@ -122,11 +121,11 @@ def evaluate(network: Any, label: str, work: Work) -> int:
     work.report(label, 0)
     for array in arrays:
         pending.append(array)
-        if (size := sum(waiting.nbytes for waiting in pending)) >= _BYTES_AT_ONCE or array is arrays[-1]:
+        if (size := sum(waiting.nbytes for waiting in pending)) >= LOADED_AT_ONCE or array is arrays[-1]:
             mx.eval(pending)
+            mx.clear_cache()
             done, pending = done + size, []
             work.report(label, done / total)
-    mx.clear_cache()
     return int(total)
 
 

@@ -12,7 +12,13 @@ def reachable_devices() -> tuple[str, ...]:
     return ("metal",) if mx.metal.is_available() else ("cuda",)
 
 
+def recommended_working_set() -> int | None:
+    """None without Metal."""
+    size: int | None = mx.device_info().get("max_recommended_working_set_size")
+    return size
+
+
 def probe() -> Finding:
     import_mlx_lm()
     mx.ones(2).sum().item()
-    return Finding(reachable_devices())
+    return Finding(reachable_devices(), metal_limit_bytes=recommended_working_set())

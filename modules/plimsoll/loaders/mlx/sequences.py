@@ -8,6 +8,7 @@ import mlx.core as mx
 from plimsoll.loaders.heavy import LoadReport, Logits, Step, Tokenizer
 from plimsoll.loaders.mlx import batching, caches, trials
 from plimsoll.loaders.mlx.caches import Cache
+from plimsoll.loaders.mlx.limits import CACHE_STEP
 from plimsoll.loaders.mlx.logits import LogitRows, MlxLogits
 
 
@@ -31,6 +32,8 @@ class MlxSequences:
             self._lengths[step.seq] += len(step.tokens)
             if chunk := step.tokens[:-1] if step.wants_logits else step.tokens:
                 self._read(self._caches[step.seq], chunk)
+            elif self._lengths[step.seq] % CACHE_STEP == 0:
+                mx.clear_cache()
         writing = [step for step in steps if step.wants_logits]
         groups = [writing] if self.batches and writing else [[step] for step in writing]
         return [logits for group in groups for logits in self._write(group)]
@@ -74,6 +77,7 @@ class MlxSequences:
         self._network(mx.array([list(tokens)]), cache=cache)
         caches.detach_states(cache)
         mx.eval(caches.arrays(cache))
+        mx.clear_cache()  # the buffers that a cache has outgrown would never be of use again
 
     def _write(self, steps: Sequence[Step]) -> list[Logits]:
         """Starts the work and does not wait for it."""

@@ -20,7 +20,7 @@ class TransformersLoader:
     package = __name__
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "n_gpu_layers", "threads", "dtype"),
-        *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq"),
+        *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq", "rope_scaling"),
     )
     checked_options: tuple[str, ...] = ("load_in_4bit", "load_in_8bit")
 

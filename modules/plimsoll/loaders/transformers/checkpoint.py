@@ -13,9 +13,11 @@ from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders import mamba_ssm
+from plimsoll.loaders.rope_scaling import stretch_rope
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.failures import cannot_load
-from plimsoll.loaders.transformers.precision import Traits
+from plimsoll.loaders.transformers.precision import Traits, count_parameters
+from plimsoll.options.load import LoadOptions
 
 # For each `quant_method`: its name for people, and the packages that transformers runs it with.
 _BACK_ENDS: Final[Mapping[str, tuple[str, tuple[str, ...]]]] = {
@@ -32,6 +34,11 @@ class Checkpoint:
     auto_class: Any
     traits: Traits
     renamed_weights: Mapping[str, str]  # patterns in the files' names, and what transformers calls them
+
+    @property
+    def has_experts(self) -> bool:
+        text = self.config.get_text_config(decoder=True)
+        return any(getattr(text, name, None) for name in ("num_experts_per_tok", "moe_k", "moe_topk"))
 
     @property
     def max_positions(self) -> int | None:
@@ -56,12 +63,25 @@ def read_checkpoint(facts: ModelFacts) -> Checkpoint:
     text = config if config.is_encoder_decoder else config.get_text_config()
     traits = Traits(
         text.model_type,
-        _count_parameters(facts, quantisation),
+        count_parameters(facts, quantisation),
         quantisation,
         model_class._supports_sdpa,
         model_class._supports_flash_attn,
     )
     return Checkpoint(config, auto_class, traits, renamed)
+
+
+def apply_rope_scaling(config: Any, options: LoadOptions, trained: int | None) -> str:
+    """Returns a notice if it cannot be applied."""
+    text = config.get_text_config(decoder=True)
+    # Falcon has the settings even where it takes ALiBi instead.
+    rope = None if getattr(text, "alibi", False) else getattr(text, "rope_parameters", None)
+    stretched, notice = stretch_rope(rope, options, getattr(text, "max_position_embeddings", trained))
+    if stretched:
+        text.rope_parameters = stretched
+        if getattr(text, "head_dim", 0) is None:  # as in Mixtral, where YaRN would stumble over it
+            text.head_dim = text.hidden_size // text.num_attention_heads
+    return notice
 
 
 def fix_long_rope(config: Any, n_ctx: int) -> str | None:
@@ -133,13 +153,6 @@ def _quantisation(facts: ModelFacts, written: Mapping[str, Any]) -> str | None:
             "Plimsoll's Python environment, or use a GGUF file of the model."
         )
     return method
-
-
-def _count_parameters(facts: ModelFacts, quantisation: str | None) -> int:
-    """From the size of the files, which is near enough to choose a number format by."""
-    if quantisation:
-        return facts.size_bytes if quantisation == "fp8" else facts.size_bytes // 2
-    return facts.size_bytes // (2 if facts.quant in ("bfloat16", "float16") else 4)
 
 
 def decoder_start(model: Any, path: Path) -> tuple[int, ...]:

@@ -29,6 +29,8 @@ CONTINUES = _names("""
 CONTINUES_WHEN_RECORDING = _names("falcon_mamba mamba")
 # The state lives in the model's own modules, where sequences would mix, or cannot be read in chunks.
 UNCACHED = _names("cpmant moshi recurrent_gemma xlm")
+# Attention is written out, with a score for each pair of tokens.
+WITHOUT_SDPA = _names("bloom gemma2 gpt_neo gpt_oss mpt xglm")
 # Positions are looked up in a table, which has no row beyond the trained length.
 POSITION_TABLE = _names("""
     bart biogpt blenderbot blenderbot-small codegen ctrl gpt2 gpt_bigcode gpt_neo gptj marian mbart mpt mvp

@@ -1,6 +1,7 @@
 """Loading a Hugging Face folder with transformers."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,12 +13,19 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.loaders.transformers.caches import Network
-from plimsoll.loaders.transformers.checkpoint import Checkpoint, decoder_start, fix_long_rope, read_checkpoint
+from plimsoll.loaders.transformers.checkpoint import (
+    Checkpoint,
+    apply_rope_scaling,
+    decoder_start,
+    fix_long_rope,
+    read_checkpoint,
+)
 from plimsoll.loaders.transformers.failures import explain, require_all_weights
 from plimsoll.loaders.transformers.methods import choose_caches
-from plimsoll.loaders.transformers.placement import describe, placement_arguments
+from plimsoll.loaders.transformers.placement import describe, maps_in_place, placement_arguments
 from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, computes_in_fp8, settle
 from plimsoll.loaders.transformers.probe import read_runtime
+from plimsoll.loaders.transformers.reading import finish_quantising, sparing_memory
 from plimsoll.loaders.transformers.rereading import Rereading
 from plimsoll.loaders.transformers.sequences import TorchSequences
 from plimsoll.loaders.transformers.tokenizer import open_tokenizer
@@ -42,15 +50,20 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
     tokenizer = open_tokenizer(facts.path)
     runtime = read_runtime(options)
     settled = settle(options, checkpoint.traits, hardware, runtime)
+    scaling_notice = apply_rope_scaling(checkpoint.config, options, facts.trained_context)
     rope_notice = fix_long_rope(checkpoint.config, options.n_ctx)
     if checkpoint.traits.quantisation == "fp8" and not computes_in_fp8(settled.device, runtime):
         checkpoint.config.quantization_config["dequantize"] = True
     _report_progress_to(work)
-    model = _load_weights(facts, checkpoint, settled, hardware)
+    in_place = maps_in_place(facts, settled, checkpoint.has_experts)
+    with nullcontext() if in_place else sparing_memory():
+        model = _load_weights(facts, checkpoint, settled, hardware)
+        finish_quantising(model)
     caches = choose_caches(model, settled.options)
     device, offload_notice = _describe_device(model, settled)
     notices = (
         *settled.notices,
+        scaling_notice,
         rope_notice,
         offload_notice,
         _REREADS if isinstance(caches, Rereading) else "",

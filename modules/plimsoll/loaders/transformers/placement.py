@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB
-from plimsoll.loaders.transformers.precision import Settled
+from plimsoll.loaders.transformers.precision import Settled, bits_asked_for
 
+KEPT_FREE_ON_A_CARD = GIB // 2  # beside the cache
 _SHARE_OF_RAM = 0.8
 
 
@@ -17,13 +19,19 @@ def placement_arguments(
     in the files."""
     ram = {"cpu": int(hardware.ram_available_bytes * _SHARE_OF_RAM)}
     if settled.device == "cuda":
-        kept_free = GIB // 2 + cache_bytes // len(free_on_cards)
+        kept_free = KEPT_FREE_ON_A_CARD + cache_bytes // len(free_on_cards)
         cards = {index: max(0, free - kept_free) for index, free in enumerate(free_on_cards)}
         return {"device_map": "auto", "max_memory": {**cards, **ram}}
     # Reading layers from disk for every token is so slow that swapping is better, while it can work at all.
     if settled.device == "cpu" and settled.weights_bytes > hardware.ram_total_bytes:
         return {"device_map": "auto", "max_memory": ram}
     return {"device_map": settled.device}
+
+
+def maps_in_place(facts: ModelFacts, settled: Settled, has_experts: bool) -> bool:
+    """Whether the weights are used as they lie in the files. Experts are not: transformers stacks them."""
+    converted = has_experts or settled.options.dtype != facts.quant or bits_asked_for(settled.options)
+    return settled.device == "cpu" and not converted
 
 
 def describe(places: Collection[str], card_names: Mapping[str, str]) -> tuple[str, str | None]:

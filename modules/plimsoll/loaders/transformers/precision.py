@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.loaders.transformers.families import OVERFLOWS_FLOAT16
 from plimsoll.options.load import LoadOptions
@@ -47,6 +48,13 @@ class Settled:
     notices: tuple[str, ...]
 
 
+def count_parameters(facts: ModelFacts, quantisation: str | None) -> int:
+    """From the size of the files, which is near enough to choose a number format by."""
+    if quantisation:
+        return facts.size_bytes if quantisation == "fp8" else facts.size_bytes // 2
+    return facts.size_bytes // (2 if facts.quant in ("bfloat16", "float16") else 4)
+
+
 def choose_device(options: LoadOptions, runtime: Runtime) -> Device:
     return "cpu" if options.n_gpu_layers == 0 else runtime.accelerator
 
@@ -57,7 +65,7 @@ def bits_asked_for(options: LoadOptions) -> int | None:
 
 def settle(options: LoadOptions, traits: Traits, hardware: Hardware, runtime: Runtime) -> Settled:
     device = choose_device(options, runtime)
-    room = _room(device, hardware)
+    room = _room(options, device, hardware)
     bits, bits_notice = _bits(options, traits, runtime, room)
     dtype, dtype_notice = _dtype(options, traits, hardware, runtime, bits)
     attention, attention_notice = _attention(options, traits, runtime, dtype)
@@ -83,9 +91,9 @@ def settle(options: LoadOptions, traits: Traits, hardware: Hardware, runtime: Ru
     return Settled(device, options.updated(changes), weights_bytes, tuple(filter(None, notices)))
 
 
-def _room(device: Device, hardware: Hardware) -> float:
+def _room(options: LoadOptions, device: Device, hardware: Hardware) -> float:
     free = sum(gpu.free_bytes for gpu in hardware.gpus) if device == "cuda" else hardware.ram_available_bytes
-    return free * _ROOM_FOR_WEIGHTS
+    return min(free, options.budget_bytes or free) * _ROOM_FOR_WEIGHTS
 
 
 def _device_notice(options: LoadOptions, hardware: Hardware, device: Device) -> str:
@@ -127,7 +135,7 @@ def _dtype(
     if device != "cpu" and not runtime.accelerator_has_bfloat16:
         automatic = "float32" if overflows else "float16"
     elif device == "cpu" and not hardware.cpu_features & _FAST_BFLOAT16:
-        if bits or traits.parameters * 4 <= _room(device, hardware):
+        if bits or traits.parameters * 4 <= _room(options, device, hardware):
             automatic = "float32"
         else:
             notice = "float32 would not fit in memory, so bfloat16 is used, which is slower on this CPU."

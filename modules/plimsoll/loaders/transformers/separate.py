@@ -96,6 +96,8 @@ class SeparateCaches:
         for layer in recorders:
             layer.crop(0)
             layer.record_past = False
+            # What is left is a view, which would keep the whole recording.
+            layer.conv_states = {at: state.clone() for at, state in layer.conv_states.items()}
         self._lengths[seq] += len(tokens)
         return logits
 
