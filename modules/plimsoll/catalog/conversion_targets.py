@@ -64,5 +64,5 @@ def _gguf_quants(source: ModelFacts) -> list[str]:
     if source.format == "mlx" or (source.problem and source.format != "ggml"):
         return []
     source_bits = conversion.bits_per_weight(source)
-    smaller = [quant for quant in reversed(MAKEABLE_BITS) if MAKEABLE_BITS[quant] < source_bits]
+    smaller = [quant for quant, bits in MAKEABLE_BITS.items() if bits < source_bits][::-1]
     return smaller if source.format == "gguf" else ["", *smaller]
