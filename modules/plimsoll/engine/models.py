@@ -70,15 +70,17 @@ class Models:
             )
         return self._start(facts.name, lambda work: facts, options)
 
-    def unload(self) -> None:
-        """Cancels a load in progress; otherwise unloads, and the next start loads nothing by itself."""
+    def cancel_load(self) -> None:
+        """Does nothing if the load has just ended."""
         with self._lock:
-            backend = self._engine.current()
-            if backend and backend.status().state == "loading":
+            if (backend := self._engine.current()) and backend.status().state == "loading":
                 self._engine.remove(backend)
-            else:
-                self._engine.close()
-                self._settings.update(last_model=None)
+
+    def unload(self) -> None:
+        """The next start then loads nothing by itself."""
+        with self._lock:
+            self._engine.close()
+            self._settings.update(last_model=None)
 
     @property
     def remembered(self) -> str | None:
@@ -120,7 +122,8 @@ class Models:
 
     def _saved(self, facts: ModelFacts) -> dict[str, object]:
         saved = self._settings.current.models
-        return saved.get(self._key(facts), {}) if saved else {}
+        is_known = facts.name in saved or str(facts.path) in saved  # which spares listing the catalog
+        return saved.get(self._key(facts), {}) if is_known else {}
 
     def _remember(self, model: LoadedModel, chosen: LoadOptions | None) -> None:
         """Flags are for one run, except that an override stays with the model that needed it."""

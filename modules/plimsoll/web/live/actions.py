@@ -85,6 +85,9 @@ class Actions(LoadActions, SourceActions):
             raise PlimsollError("That model is no longer offered. Reload the page.")
         self._app.models.load_starter(offered[starter])
 
+    def on_cancel_load(self) -> None:
+        self._app.models.cancel_load()
+
     def on_unload(self) -> None:
         self._app.models.unload()
 

@@ -111,10 +111,6 @@ class VerdictFeed:
         return None if self._verdicts == before else dict(self._verdicts)
 
     def _verdict(self, facts: ModelFacts) -> str | None:
-        models, saved = self._app.models, self._app.settings.current.models
-        # `options_for` lists the catalog, which for every model of a long list would be slow.
-        is_remembered = facts.name in saved or str(facts.path) in saved
         with contextlib.suppress(PlimsollError):
-            options = models.options_for(facts) if is_remembered else models.default_options
-            return self._app.planner.glance(facts, options).verdict
+            return self._app.planner.glance(facts, self._app.models.options_for(facts)).verdict
         return None

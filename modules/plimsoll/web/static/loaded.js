@@ -36,7 +36,8 @@ export function mount(root) {
 
 function card(backend, engine) {
   const { name, state, stage, error, figures, notices, refusal } = backend;
-  const stop = backend === serving(engine) && button(state === "loading" ? "Cancel" : "Unload", () => act("unload"));
+  const [label, action] = state === "loading" ? ["Cancel", "cancel_load"] : ["Unload", "unload"];
+  const stop = backend === serving(engine) && button(label, () => act(action));
   return el(
     "section.card",
     { "data-state": state },

@@ -50,7 +50,7 @@ function drawLoad(name) {
   return el(
     "div.card",
     {},
-    el("div.card-head", {}, el("h2", {}, name), button("Cancel", () => act("unload"))),
+    el("div.card-head", {}, el("h2", {}, name), button("Cancel", () => act("cancel_load"))),
     progress(null),
     el("p.hint", {}, "You can send a message now. It will be answered as soon as the model is ready."),
   );
