@@ -7,6 +7,7 @@ from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.core.events import Done, Failed, Text, Usage
 from plimsoll.core.prompt import Prompt
 from plimsoll.options.sampling import SamplingOptions
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -105,3 +106,11 @@ def test_a_full_disk_is_announced_and_the_text_is_saved_later(notebook, backend,
         assert "not saved yet" in until(lambda: notebook.view().notes)[0]
     notebook.close()
     assert stored() == "Once" + " more" * 9000
+
+
+def test_an_encoder_decoder_model_s_answer_starts_a_new_paragraph(app):
+    app.settings.change_sampling({"temperature": 0})
+    app.models.load("google-t5/t5-small")
+    app.notebook.generate("translate English to German: The house is wonderful.")
+    wait_for(lambda: not app.notebook.view().running)
+    assert app.notebook.view().text.endswith("wonderful.\n\nDas Haus ist wunderbar.")

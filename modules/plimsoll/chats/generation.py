@@ -27,6 +27,7 @@ _WAITING = Stage("Waiting")
 class Plan:
     request: Request
     notes: tuple[str, ...] = ()
+    lead_in: str = ""  # goes before the first text
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,8 @@ class Generation:
             self._job.cancel()
         saved_at = -math.inf
         for event in self._job:
+            if isinstance(event, Text) and not self._output.text:
+                self._update(text=plan.lead_in)
             self._take(event)
             if isinstance(event, Text) and time.monotonic() - saved_at >= _SAVE_SECONDS:
                 saved_at = time.monotonic()

@@ -14,7 +14,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import FinishReason, Usage
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage
-from plimsoll.engine.backend import Backend
+from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
 from plimsoll.options.sampling import SamplingOptions
 
@@ -81,14 +81,19 @@ class Notebook:
         backend, sampling = self._backend(), self._sampling()
         if sampling.max_new_tokens is None:
             sampling = sampling.updated({"max_new_tokens": _DEFAULT_NEW_TOKENS})
-        plan = Plan(Request(Prompt(text), sampling))
+
+        def plan(model: LoadedModel) -> Plan:
+            # An encoder-decoder model answers the text; it does not continue it.
+            return Plan(
+                Request(Prompt(text), sampling), lead_in="\n\n" if model.facts.encoder_decoder else ""
+            )
 
         def save_so_far(output: Output) -> None:
             with self._lock:
                 if self._state[1] is generation:
                     self._write(text + output.text)
 
-        generation = Generation(backend, lambda model: plan, save_so_far, self._finish)
+        generation = Generation(backend, plan, save_so_far, self._finish)
         with self._lock:
             self._check_idle()
             self._state = (NotebookView(text, self._state[0].revision + 1, running=True), generation)

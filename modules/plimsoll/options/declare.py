@@ -25,6 +25,7 @@ class About:
     switches: Mapping[str, Any] = field(default_factory=dict, hash=False)  # names that stand for a value
     slider: tuple[float, float, float] | None = None  # the usual range and a step; limits may be wider
     advanced: bool = False  # kept out of a newcomer's way
+    has_effect: bool = True  # False for one that is only accepted, so that other programs' files load
 
 
 @dataclass(frozen=True)

@@ -177,9 +177,15 @@ class DistributionOptions(Options):
     penalty_alpha: Annotated[
         float,
         Field(ge=0),
-        advanced("Penalty alpha", "Accepted for other programs' presets; contrastive search is not done."),
+        About(
+            "Penalty alpha",
+            "Accepted for other programs' presets; contrastive search is not done.",
+            has_effect=False,
+        ),
     ] = 0.0
     guidance_scale: Annotated[
         float,
-        advanced("Guidance scale", "Accepted for other programs' presets; guidance is not done."),
+        About(
+            "Guidance scale", "Accepted for other programs' presets; guidance is not done.", has_effect=False
+        ),
     ] = 1.0

@@ -16,7 +16,9 @@ from plimsoll.web.parts import as_problem, part, text
 def build_sampling_panel(app: App, page: gr.Blocks) -> None:
     heading = part("sampling")
     with gr.Column(elem_id="sampling-options", min_width=0):
-        controls = build_controls(SamplingOptions.declared().values())
+        controls = build_controls(
+            [option for option in SamplingOptions.declared().values() if option.about.has_effect]
+        )
 
     def show_saved() -> Updates:
         return show_all(controls, app.settings.sampling())

@@ -120,6 +120,7 @@ def _model(facts: ModelFacts, key: str) -> View:
     """`key` is what finds it in the catalog."""
     details = [_FORMATS[facts.format], facts.quant, format_bytes(facts.size_bytes), facts.source]
     return {
+        "encoderDecoder": facts.encoder_decoder,
         "key": key,
         "name": facts.name,
         "path": str(facts.path),

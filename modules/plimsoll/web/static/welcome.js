@@ -30,7 +30,9 @@ export function mount(root) {
     const untold = failure && failure.error !== conversation.error && (!name || conversation.empty);
     const error = untold && `${failure.name} could not be loaded. ${failure.error}`;
     const showOffer = !name && library;
-    redraw(offer, [showOffer, error], () => [problem(error), ...(showOffer ? drawOffer(library) : [])]);
+    const brief = !conversation.empty && !conversation.unanswered;
+    const drawAnOffer = brief ? drawBriefOffer : drawOffer;
+    redraw(offer, [showOffer, error, brief], () => [problem(error), ...(showOffer ? drawAnOffer(library) : [])]);
     redraw(news, showOffer && loaders, () => showOffer && loaders.map(loaderNews));
   }
 
@@ -56,8 +58,19 @@ function drawLoad(name) {
   );
 }
 
+const canChat = (model) => !model.problem && !model.encoderDecoder;
+
+/** Under a chat that is being read, the whole offer would push it out of sight. */
+function drawBriefOffer({ starters, models }) {
+  return [
+    el("h3", {}, "Choose a model to go on"),
+    [...models.filter(canChat).map(localChoice), ...starters.map(starterChoice)].slice(0, 1),
+    button("More models and options", () => openTab("model"), ".quiet"),
+  ];
+}
+
 function drawOffer({ starters, models }) {
-  const loadable = models.filter((model) => !model.problem);
+  const loadable = models.filter(canChat);
   return [
     el("h2", {}, "Choose a model to begin"),
     el("p.hint", {}, "It runs on this computer, and nothing you write leaves it."),
