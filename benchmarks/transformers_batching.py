@@ -1,7 +1,6 @@
 """Plimsoll's loop on the transformers loader beside `generate`, on the same weights and threads.
 
-    python benchmarks/transformers_batching.py chat FOLDER [--sequences 4] [--context 1000]
-    python benchmarks/transformers_batching.py translate FOLDER_OF_T5 [--beams 5]
+    python benchmarks/transformers_batching.py FOLDER [--sequences 4] [--context 1000]
 
 With one thread it counts CPU time, which other programs disturb less than they do the clock.
 """
@@ -19,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
 import torch
 
 from plimsoll.catalog.model_folder import inspect_folder
-from plimsoll.core.events import Done, Event, Failed
+from plimsoll.core.events import Event, Failed
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Model
 from plimsoll.loaders.light import settle_common
@@ -32,10 +31,7 @@ from plimsoll.options.sampling import SamplingOptions
 from plimsoll.worker.protocol import Generate
 from plimsoll.worker.scheduler import Scheduler
 
-NEW_TOKENS, ROWS, ROWS_IN_A_BATCH = 48, 48, 16
-OPENINGS = ("The captain", "My older sister", "A tired engineer from the north", "Nobody in the village")
-MIDDLES = ("reads the letter", "has sold the old boat", "wants to paint the kitchen", "found a map")
-ENDINGS = ("", " today", " before the winter comes", " because the harbour was closed for most of the week")
+NEW_TOKENS = 48
 Clock = Callable[[], float]
 
 
@@ -46,22 +42,16 @@ def run(scheduler: Scheduler, prompts: Sequence[Sequence[int]], **sampling: Any)
         scheduler.step()
 
 
-def scheduler_for(model: Model, replies: dict[int, list[int]]) -> Scheduler:
-    def collect(number: int, event: Event) -> None:
-        if isinstance(event, Failed):
-            sys.exit(event.message)
-        if isinstance(event, Done):
-            replies[number] = list(event.token_ids)
-
-    scheduler = Scheduler(model, collect)
-    scheduler.warm_up()
-    return scheduler
+def stop_on_failure(number: int, event: Event) -> None:
+    if isinstance(event, Failed):
+        sys.exit(event.message)
 
 
 def chat(model: Model, peer: Any, arguments: argparse.Namespace, clock: Clock) -> None:
     generator = random.Random(0)
     prompts = [generator.choices(range(100, 9000), k=arguments.context) for _ in range(arguments.sequences)]
-    scheduler = scheduler_for(model, {})
+    scheduler = Scheduler(model, stop_on_failure)
+    scheduler.warm_up()
     marks = [clock()]
     for count in (1, NEW_TOKENS):  # the second run finds the prompts in the cache
         run(scheduler, prompts, max_new_tokens=count, ban_eos_token=True)
@@ -88,36 +78,11 @@ def chat(model: Model, peer: Any, arguments: argparse.Namespace, clock: Clock) -
         print(f"{what}: {tokens / ours:.1f} tokens/s, generate {tokens / theirs:.1f} ({theirs / ours:.2f} x)")
 
 
-def translate(model: Model, peer: Any, arguments: argparse.Namespace, clock: Clock) -> None:
-    generator = random.Random(0)
-    sentences = ["{} {}{}.".format(*map(generator.choice, (OPENINGS, MIDDLES, ENDINGS))) for _ in range(ROWS)]
-    prompts = [model.tokenizer.encode(f"translate English to German: {text}", True) for text in sentences]
-    replies: dict[int, list[int]] = {}
-    scheduler = scheduler_for(model, replies)
-    started = clock()
-    run(scheduler, prompts, num_beams=arguments.beams, max_new_tokens=NEW_TOKENS)
-    between = clock()
-    expected = []
-    for start in range(0, ROWS, ROWS_IN_A_BATCH):
-        rows = [torch.tensor(prompt) for prompt in prompts[start : start + ROWS_IN_A_BATCH]]
-        ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(peer.device)
-        output = peer.generate(
-            ids, attention_mask=ids != 0, num_beams=arguments.beams, max_new_tokens=NEW_TOKENS
-        )
-        expected += [[token for token in row if token > 1] for row in output.tolist()]
-    ours, theirs = between - started, clock() - between
-    same = sum(replies[number] == row for number, row in enumerate(expected))
-    print(
-        f"{ours:.1f} s, generate {theirs:.1f} s ({theirs / ours:.2f} x); {same} of {ROWS} rows are the same"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("task", choices=("chat", "translate"))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--dtype")
-    for name, default in {"threads": 1, "sequences": 1, "context": 1000, "beams": 5}.items():
+    for name, default in {"threads": 1, "sequences": 1, "context": 1000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     facts, hardware = inspect_folder(arguments.folder).facts, read_hardware()
@@ -129,7 +94,7 @@ def main() -> None:
     peer = read_checkpoint(facts).auto_class.from_pretrained(facts.path, dtype=dtype).to(device)
     print(f"{hardware.cpu}, {model.report.device}, {dtype}, threads: {arguments.threads}")
     clock = time.process_time if arguments.threads == 1 and device.type == "cpu" else time.perf_counter
-    (chat if arguments.task == "chat" else translate)(model, peer, arguments, clock)
+    chat(model, peer, arguments, clock)
 
 
 if __name__ == "__main__":
