@@ -59,7 +59,12 @@ def test_an_old_ggml_file_is_converted_and_its_gguf_quantised(own_catalog, folde
     assert read_header(exact.path).metadata["llama.attention.head_count_kv"] == 2
 
     output = tmp_path / "new folder/-small.gguf"
-    assert convert.run(argparse.Namespace(source=str(exact.path), quant="Q8_0", output=output), folders) == 0
+    assert (
+        convert.run(
+            argparse.Namespace(source=str(exact.path), to="gguf", quant="Q8_0", output=output), folders
+        )
+        == 0
+    )
     assert capsys.readouterr().out == f"{output}\n"
     assert output.stat().st_size < exact.size_bytes / 3
     assert np.corrcoef(logits(exact.path), logits(output))[0, 1] > 0.99

@@ -21,7 +21,7 @@ def test_one_folder_on_two_loaders_agrees_and_is_converted_where_it_must_be(tiny
 
 
 def test_other_weights_are_put_down_to_the_models(tiny, tmp_path):
-    models = ["--model", tiny.gguf("llama"), "--model", tiny.gguf("qwen")]
+    models = ["--model", tiny.gguf("llama"), "--model", tiny.gguf("mamba")]
     output = compare(tmp_path, *models, "--loaders", "llama.cpp,llama.cpp")
     assert output.splitlines()[1].endswith("<- they part here")
     assert "part at token 1." in output and "the models differ" in output

@@ -14,6 +14,7 @@ _BARE_PROCESS = 62 * MIB
 _BYTES_PER_WORD = 350  # the vocabulary's tables, and a row of logits with the sampler's copies
 _METAL_DRIVER = 64 * MIB
 _CARD_DRIVER = 400 * MIB  # on each card, and as much again in RAM
+_OPERATIONS_PER_CHUNK = 100e9  # what one fast core does in the half second that a chunk of a prompt may take
 _CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
 
 
@@ -58,6 +59,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         )
         return int(per_token * cells) + 4 * options.n_seq * sum(layer.state_values for layer in layers)
 
+    batch = min(options.n_batch, cells)
     gpu = Cost()
     moved = 0
     if gpu_layers:
@@ -66,7 +68,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         gpu = Cost(
             weights=moved + (shape.input_bytes if shape.tied and not hardware.apple_silicon else 0),
             cache=cache(shape.layers[first:]),
-            compute=_compute_buffer(shape, options, cells) * len(hardware.gpus),
+            compute=_compute_buffer(shape, batch, cells) * len(hardware.gpus),
             runtime=_METAL_DRIVER if hardware.apple_silicon else _CARD_DRIVER * len(hardware.gpus),
         )
     weights = shape.weight_bytes - shape.on_demand_bytes - moved
@@ -79,10 +81,12 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         doubled = (
             shape.input_bytes if output_is_input and shape.input_type in _repacked_types(hardware) else 0
         )
+    if not hardware.gpus:  # RAM is taken only where it is touched
+        batch = min(batch, _largest_chunk_on_cpu(shape, options))
     host = Cost(
         weights=weights + int(doubled),
         cache=cache(shape.layers[:first]) + 4 * CHECKPOINTS * shape.state_values,
-        compute=_compute_buffer(shape, options, cells) if first else _inputs(shape, options, cells),
+        compute=_compute_buffer(shape, batch, cells) if first else _inputs(shape, batch, cells),
         runtime=_BARE_PROCESS
         + _BYTES_PER_WORD * shape.vocabulary
         + (_CARD_DRIVER if hardware.gpus and not hardware.apple_silicon else 0),
@@ -90,15 +94,20 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     return Footprint(host, gpu, gpu_layers, count + 1)
 
 
-def _compute_buffer(shape: ModelShape, options: LoadOptions, cells: int) -> int:
+def _largest_chunk_on_cpu(shape: ModelShape, options: LoadOptions) -> int:
+    if not shape.parameters or any(layer.expert_bytes for layer in shape.layers):
+        return options.n_batch
+    return max(64, int(_OPERATIONS_PER_CHUNK * (options.threads or 1) / (2 * shape.parameters)))
+
+
+def _compute_buffer(shape: ModelShape, batch: int, cells: int) -> int:
     """One layer's activations for a batch, in float32: the buffer is used again for each layer."""
-    batch = min(options.n_batch, cells)
-    return 4 * batch * (3 * shape.feed_forward + 2 * shape.hidden) + _inputs(shape, options, cells)
+    return 4 * batch * (3 * shape.feed_forward + 2 * shape.hidden) + _inputs(shape, batch, cells)
 
 
-def _inputs(shape: ModelShape, options: LoadOptions, cells: int) -> int:
+def _inputs(shape: ModelShape, batch: int, cells: int) -> int:
     mask = 2 * cells if shape.cache_values else 0
-    return min(options.n_batch, cells) * (4 * shape.hidden + mask)
+    return batch * (4 * shape.hidden + mask)
 
 
 def _repacked_share(shape: ModelShape, hardware: Hardware) -> float:
