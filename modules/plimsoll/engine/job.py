@@ -3,10 +3,11 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from plimsoll.core.events import Done, Event, Failed
 from plimsoll.core.prompt import Prompt
+from plimsoll.core.reply_form import ReplyForm
 from plimsoll.options.sampling import SamplingOptions
 
 
@@ -14,6 +15,7 @@ from plimsoll.options.sampling import SamplingOptions
 class Request:
     prompt: Prompt | Sequence[int]
     sampling: SamplingOptions
+    form: ReplyForm = field(default_factory=ReplyForm)
 
 
 class Job:

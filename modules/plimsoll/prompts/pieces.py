@@ -1,0 +1,40 @@
+"""What a reply is made of, as it streams. Pieces of one kind join to the whole."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Thought:
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+
+
+@dataclass(frozen=True)
+class CallStart:
+    index: int  # from 0, in order
+    name: str
+
+
+@dataclass(frozen=True)
+class CallArguments:
+    """Part of the JSON object of the call that started last."""
+
+    index: int
+    text: str
+
+
+Piece = Thought | Answer | CallStart | CallArguments
+
+
+class ReplyParser(Protocol):
+    """The joined pieces do not depend on how the text was split."""
+
+    def feed(self, text: str) -> list[Piece]: ...
+
+    def finish(self) -> list[Piece]:
+        """What was held back."""
