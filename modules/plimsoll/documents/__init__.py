@@ -1,0 +1,1 @@
+"""Reading files, splitting text, and working through more than a context holds."""

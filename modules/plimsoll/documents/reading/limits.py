@@ -1,0 +1,21 @@
+"""How large a document may be. War and Peace has about 3,200,000 characters."""
+
+from plimsoll.core.errors import PlimsollError
+
+MAX_FILE_BYTES = 100_000_000
+MAX_UNPACKED_BYTES = 200_000_000  # of a DOCX
+MAX_CHARACTERS = 20_000_000
+
+
+def check_file_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise PlimsollError(
+            f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB, the limit for a document. Split it."
+        )
+
+
+def check_characters(name: str, count: int) -> None:
+    if count > MAX_CHARACTERS:
+        raise PlimsollError(
+            f"{name} has more than {MAX_CHARACTERS:,} characters, the limit for a document. Split it."
+        )
