@@ -2,7 +2,7 @@
 
 import { el, fill, problem, progress, redraw, showStage } from "./dom.js";
 import { keep, recall } from "./keep.js";
-import { act, call, current, watch } from "./live.js";
+import { act, address, call, current, watch } from "./live.js";
 import { bindPanelToggles } from "./panels.js";
 
 const FORMATS = { txt: "Text", jsonl: "JSONL", csv: "CSV" };
@@ -53,7 +53,7 @@ export function mount(root) {
     stop.hidden = !running;
     if (hadFocus) (running ? stop : start).focus();
     download.hidden = !results;
-    if (results) download.href = results;
+    if (results) download.href = address(results);
     redraw(download.lastChild, running, () => (running ? "Rows so far" : "Download"));
 
     redraw(feedback, [name, running, summary, error, notes, refusal], () => [

@@ -91,9 +91,20 @@ export function onEscape(node, handler) {
 }
 
 export async function copy(text, control) {
-  await navigator.clipboard.writeText(text);
+  if (navigator.clipboard) await navigator.clipboard.writeText(text);
+  else copyWithoutTls(text);
   control.classList.add("copied");
   setTimeout(() => control.classList.remove("copied"), 1500);
+}
+
+/** Browsers keep the clipboard interface from a page that another computer serves over plain HTTP. */
+function copyWithoutTls(text) {
+  const supply = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", supply, { once: true });
+  document.execCommand("copy");
 }
 
 export function openTab(name) {

@@ -12,6 +12,11 @@ const calls = new Map();
 let socket;
 let nextId = 1;
 
+/** The full address of one of the server's routes, under whatever subpath the page has. */
+export function address(route) {
+  return new URL(`..${route}`, import.meta.url).href;
+}
+
 /** Calls `listener` with the latest value, if there is one, and with each later one. */
 export function watch(topic, listener) {
   listeners.set(topic, [...(listeners.get(topic) ?? []), listener]);
@@ -63,7 +68,7 @@ function withWholeText(feed, data) {
 }
 
 function connect() {
-  socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/live`);
+  socket = new WebSocket(address("/live").replace(/^http/, "ws"));
   socket.onopen = () => {
     calls.forEach(transmit);
     publish("connected", true);
