@@ -1,0 +1,1 @@
+"""Characters and the user's personas: their files, and the words that they put into a prompt."""
