@@ -5,6 +5,7 @@ from typing import Any
 
 from plimsoll.batches.service import Batches
 from plimsoll.catalog import Catalog
+from plimsoll.characters.library import Library
 from plimsoll.chats.database import Database
 from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
@@ -74,6 +75,7 @@ class App(Runtime):
         super().__init__(folders, load_flags, sampling_flags)
         backend, sampling = self.models.backend, self.settings.sampling
         self._database = Database(folders.database)
+        self.library = Library(folders.data)
         self.chats = Chats(self._database, backend, self.renderer, sampling)
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)

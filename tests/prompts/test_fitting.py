@@ -4,9 +4,7 @@ import random
 import pytest
 
 from plimsoll.core.errors import ContextOverflow
-from plimsoll.core.prompt import Prompt
-from plimsoll.prompts.chat import RenderedChat
-from plimsoll.prompts.fitting import fit_chat
+from plimsoll.prompts.fitting import Fitted, fit_chat
 
 SYSTEM = {"role": "system", "content": "rules"}
 
@@ -16,19 +14,19 @@ def say(role, name, words):
 
 
 def render(messages):
-    return RenderedChat(Prompt("\n".join(message["content"] for message in messages)))
+    return "\n".join(message["content"] for message in messages)
 
 
-def count(prompt):
-    return len(prompt.text.split())
+def count(text):
+    return len(text.split())
 
 
-def fit(messages, n_ctx, max_new_tokens=None):
-    return fit_chat(messages, render, count, n_ctx, max_new_tokens)
+def fit(messages, n_ctx, max_new_tokens=None, pinned=()):
+    return fit_chat(messages, render, count, n_ctx, max_new_tokens, pinned)
 
 
 def names(chat):
-    return [line.split()[0] for line in chat.prompt.text.splitlines()]
+    return [line.split()[0] for line in chat.rendered.splitlines()]
 
 
 def turns(number, words=10):
@@ -37,7 +35,7 @@ def turns(number, words=10):
 
 def test_a_chat_that_fits_is_left_alone():
     messages = [SYSTEM, say("assistant", "greeting", 5), *turns(3), say("user", "new", 5)]
-    assert fit(messages, 100) == render(messages)
+    assert fit(messages, 100) == Fitted(render(messages), 71, (), ())
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -48,15 +46,16 @@ def test_old_turns_leave_whole_and_in_blocks(seed):
         messages.append(say("user", f"user{turn}", chance.randint(3, 30)))
         chat = fit(messages, 2000)
         kept = names(chat)
-        assert chat.prompt == render([SYSTEM, *messages[1 - len(kept) :]]).prompt
+        assert chat.rendered == render([SYSTEM, *messages[1 - len(kept) :]])
+        assert chat.unseen == tuple(range(1, len(messages) - len(kept) + 1))
         assert kept[1].startswith("user")
-        assert count(chat.prompt) <= 1500
+        assert chat.tokens <= 1500
         if left_out := len(messages) - len(kept):
-            assert count(chat.prompt) > 450
+            assert chat.tokens > 450
             assert f"the {left_out} oldest messages" in chat.notes[0]
         else:
             assert chat.notes == ()
-        prompts.append(chat.prompt.text)
+        prompts.append(chat.rendered)
         messages.append(say("assistant", f"assistant{turn}", chance.randint(3, 60)))
     rereads = sum(not later.startswith(earlier) for earlier, later in itertools.pairwise(prompts))
     assert 5 <= rereads <= 16  # dropping only what must go would make it over 100
@@ -64,8 +63,8 @@ def test_old_turns_leave_whole_and_in_blocks(seed):
 
 def test_the_reply_length_decides_the_room_left():
     messages = [*turns(4), say("user", "new", 10)]
-    assert count(fit(messages, 100, max_new_tokens=10).prompt) == 90
-    assert 10 < count(fit(messages, 100, max_new_tokens=10_000).prompt) <= 50
+    assert fit(messages, 100, max_new_tokens=10).tokens == 90
+    assert 10 < fit(messages, 100, max_new_tokens=10_000).tokens <= 50
 
 
 def test_the_newest_message_may_take_the_replys_room():
@@ -86,12 +85,30 @@ def test_a_refused_paste_does_not_take_the_earlier_turns_with_it(words):
     )
 
 
-def test_the_work_follows_the_context_and_not_the_length_of_the_chat():
+def test_pinned_messages_stay_in_their_order():
+    messages = [SYSTEM, *turns(50), say("user", "new", 5)]
+    chat = fit(messages, 200, pinned={3, 8, 100})
+    assert names(chat)[:3] == ["rules", "user1", "assistant3"]
+    assert names(chat)[-2:] == ["assistant49", "new"]
+    assert chat.tokens <= 150
+    assert len(chat.unseen) + len(names(chat)) == len(messages)
+    assert not {3, 8, 100} & set(chat.unseen)
+
+
+def test_pins_that_cannot_fit_are_named_as_the_cause():
+    with pytest.raises(ContextOverflow, match=r"pinned messages .* 125 tokens.* Unpin"):
+        fit([*turns(9), say("user", "new", 5)], 100, pinned=range(12))
+
+
+@pytest.mark.parametrize("word", [" w", " word", " extraordinarily"])
+def test_the_work_follows_the_context_and_not_the_length_of_the_chat(word):
     counted = []
 
-    def noting_count(prompt):
-        counted.append(count(prompt))
+    def noting_count(text):
+        counted.append(count(text))
         return counted[-1]
 
-    fit_chat([*turns(5000), say("user", "new", 5)], render, noting_count, 1000)
-    assert sum(counted) < 10_000  # the chat has 100,000
+    for length in range(5000, 5040):
+        messages = [{**each, "content": word * 10} for each in turns(length)]
+        assert fit_chat([*messages, say("user", "new", 5)], render, noting_count, 1000).tokens > 230
+    assert sum(counted) / 40 < 3000  # each chat has 100,000

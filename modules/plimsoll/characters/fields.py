@@ -67,7 +67,9 @@ def _lorebook(book: object) -> Lorebook | None:
     listed = book.get("entries")
     if isinstance(listed, Mapping):  # SillyTavern numbers them
         listed = list(listed.values())
-    entries = [_entry(each) for each in listed if isinstance(each, Mapping)] if isinstance(listed, list) else []
+    entries = (
+        [_entry(each) for each in listed if isinstance(each, Mapping)] if isinstance(listed, list) else []
+    )
     kept = tuple(entry for entry in entries if entry.content or entry.keys)
     if not kept:
         return None

@@ -57,7 +57,9 @@ def _parse(text: str) -> object:
         # JSON first: YAML takes neither its tabs nor its escaped emoji.
         return json.loads(text, strict=False)
     except ValueError as error:
-        json_problem = f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else error
+        json_problem = (
+            f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else error
+        )
     try:
         return yaml.load(text, _WordsAsWritten)
     except (yaml.YAMLError, ValueError) as error:

@@ -52,7 +52,9 @@ def _applies(entry: LoreEntry, text: str) -> bool:
     def any_of(keys: tuple[str, ...]) -> bool:
         return any(_mentions(text, key if entry.case_sensitive else key.casefold()) for key in keys)
 
-    return entry.constant or (any_of(entry.keys) and (not entry.secondary_keys or any_of(entry.secondary_keys)))
+    return entry.constant or (
+        any_of(entry.keys) and (not entry.secondary_keys or any_of(entry.secondary_keys))
+    )
 
 
 def _mentions(text: str, key: str) -> bool:

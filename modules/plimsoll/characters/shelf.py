@@ -85,7 +85,9 @@ class Shelf(Generic[Item]):
     def add(self, file_name: str, content: bytes) -> str:
         """Imports a file beside any others of the same name, and returns the new id."""
         try:
-            return self.save(None, read_fields(content), content if content.startswith(PNG_SIGNATURE) else None)
+            return self.save(
+                None, read_fields(content), content if content.startswith(PNG_SIGNATURE) else None
+            )
         except PlimsollError as error:
             raise PlimsollError(f"{file_name} was not imported. {error}") from None
 
@@ -120,7 +122,9 @@ class Shelf(Generic[Item]):
         if not (path := self._first(name, (".yaml",))):
             return {}
         with _explained(f"read {path}"):
-            return {key: value for key, value in read_fields(path.read_bytes()).items() if key not in KNOWN_KEYS}
+            return {
+                key: value for key, value in read_fields(path.read_bytes()).items() if key not in KNOWN_KEYS
+            }
 
     def _set_picture(self, name: str, png: bytes) -> None:
         if png:  # under a name of its own, since NAME.png may be the user's only copy of a card

@@ -76,8 +76,8 @@ def cast_for(setup: ChatSetup, library: Library) -> Cast:
     with contextlib.suppress(PlimsollError):
         persona = library.personas.get(setup.persona) if setup.persona else None
     return Cast(
-        persona and Speaker(persona.name, picture_route(library.personas, setup.persona)),
-        character and Speaker(character.name, picture_route(library.characters, setup.character)),
+        Speaker(persona.name, picture_route(library.personas, setup.persona)) if persona else None,
+        Speaker(character.name, picture_route(library.characters, setup.character)) if character else None,
         Scene(character, persona).greetings(),
     )
 

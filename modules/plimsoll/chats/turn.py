@@ -20,15 +20,16 @@ def plan_turn(
 ) -> Plan:
     # An empty reply would teach the model to say nothing, and some templates refuse one.
     spoken = [message for message in branch if message.content.strip()]
-    chat = fit_chat(
+    fitted = fit_chat(
         [{"role": message.role, "content": message.content} for message in spoken],
         render=lambda messages: renderer.render(model.tokenizer, messages),
-        count=lambda prompt: len(backend.encode(prompt)),
+        count=lambda chat: len(backend.encode(chat.prompt)),
         n_ctx=model.n_ctx,
         max_new_tokens=sampling.max_new_tokens,
     )
+    chat = fitted.rendered
     sampling = sampling.model_copy(update={"stop": (*sampling.stop, *chat.stop)})
-    return Plan(Request(chat.prompt, sampling), chat.notes)
+    return Plan(Request(chat.prompt, sampling), chat.notes + fitted.notes)
 
 
 def as_reply(reply_id: int, output: Output, state: State) -> Message:
