@@ -21,6 +21,8 @@ from plimsoll.engine.watch import Watch
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.memory.monitor import Monitor
 from plimsoll.options.load import LoadOptions
+from plimsoll.options.parameters import Parameters
+from plimsoll.options.presets import Presets
 from plimsoll.options.settings import SettingsStore
 from plimsoll.prompts.renderer import Renderer
 
@@ -38,7 +40,10 @@ class Runtime:
     ) -> None:
         self.folders = folders
         self.hardware = read_hardware()
-        self.settings = SettingsStore(folders.settings, sampling_flags)
+        flags = dict(sampling_flags or {})
+        preset = flags.pop("preset", None)
+        self.settings = SettingsStore(folders.settings, flags)
+        self.parameters = Parameters(self.settings, Presets(folders.presets, folders.shipped_presets), preset)
         self.catalog = Catalog(folders, self.settings)
         self.loaders = Loaders(self.hardware, folders.cache)
         self.engine = Engine()
@@ -78,7 +83,7 @@ class App(Runtime):
         self.library = Library(folders.data)
         self.chats = Chats(self._database, backend, self.renderer, sampling)
         self.notebook = Notebook(self._database, backend, sampling)
-        self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
+        self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
         self.tasks = Tasks()
         self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))
         self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)

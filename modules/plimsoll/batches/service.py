@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from plimsoll.batches.rows import parse_rows, read_text
-from plimsoll.batches.run import Batch, BatchRun
+from plimsoll.batches.run import Batch, BatchRun, Summary
 from plimsoll.core.errors import Cancelled, PlimsollError
+from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.backend import Backend
 from plimsoll.options.batch import BatchOptions
-from plimsoll.options.sampling import SamplingOptions
+from plimsoll.options.parameters import Sampling
 from plimsoll.prompts.renderer import Renderer
 
 OUTPUT_FORMATS = ("txt", "jsonl", "csv")
@@ -39,7 +40,7 @@ class Batches:
         folder: Path,
         backend: Callable[[], Backend],
         renderer: Renderer,
-        sampling: Callable[[], SamplingOptions],
+        sampling: Callable[[ModelFacts], Sampling],
     ) -> None:
         self._folder = folder
         self._backend = backend
@@ -59,22 +60,28 @@ class Batches:
         text = read_text(source)
         rows = parse_rows(text, source.name, options.column)
         folder = self._folder / hashlib.sha256(text.encode()).hexdigest()[:12]
-        batch = Batch(rows, folder / f"{source.stem[:50]}-results.{output_format}", self._sampling(), options)
+        output = folder / f"{source.stem[:50]}-results.{output_format}"
         with self._lock:
             if self._view.running:
                 raise PlimsollError("A batch is already running. Stop it, or wait for it to end.")
-            self._work = Work(lambda stage: self._update(stage=stage, output=batch.output))
-            run = BatchRun(batch, self._backend(), self._renderer, self._work, self._note)
+            work = self._work = Work(lambda stage: self._update(stage=stage, output=output))
+            backend = self._backend()
+
+            def run() -> Summary:
+                sampling = self._sampling(backend.wait_until_ready(work.cancel).facts).options
+                batch = Batch(rows, output, sampling, options)
+                return BatchRun(batch, backend, self._renderer, work, self._note).run()
+
             self._view = BatchView(source.name, running=True, stage=Stage("Waiting for the model"))
             threading.Thread(target=self._run, args=[run], name="batch", daemon=True).start()
 
     def stop(self) -> None:
         self._work.cancel.set()
 
-    def _run(self, run: BatchRun) -> None:
+    def _run(self, run: Callable[[], Summary]) -> None:
         summary, error = "", None
         try:
-            summary = str(run.run())
+            summary = str(run())
         except Cancelled:
             summary = "Stopped. Run the same file again to resume."
         except PlimsollError as failure:

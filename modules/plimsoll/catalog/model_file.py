@@ -17,6 +17,7 @@ from plimsoll.catalog.inspection import (
     require_size,
 )
 from plimsoll.catalog.quants import TENSOR_BLOCKS, file_type_name, quant_in_name
+from plimsoll.catalog.recommended import from_gguf
 from plimsoll.catalog.shards import is_piece, shard_names, whole_name
 from plimsoll.core.model import ModelFacts
 
@@ -71,6 +72,7 @@ def _with_metadata(facts: ModelFacts, header: GgufHeader) -> ModelFacts:
         trained_context=positive(metadata.get(f"{architecture}.context_length")),
         n_layers=positive(metadata.get(f"{architecture}.block_count")),
         encoder_decoder=architecture == "t5",
+        recommended_sampling=from_gguf(metadata),
     )
 
 

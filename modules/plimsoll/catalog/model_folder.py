@@ -1,5 +1,6 @@
 """The facts of a model that is a Hugging Face folder."""
 
+import contextlib
 import json
 import re
 from collections import Counter
@@ -19,6 +20,7 @@ from plimsoll.catalog.inspection import (
     require_present,
     require_size,
 )
+from plimsoll.catalog.recommended import from_generation_config
 from plimsoll.core.model import ModelFacts
 
 LONGEST_JSON = 100 * 1024**2  # the limit that safetensors sets on its header
@@ -64,6 +66,9 @@ def inspect_folder(path: Path) -> Inspection:
         )
         config = read_json_object(path / "config.json")
         facts = _with_config(facts, config)
+        with contextlib.suppress(Unusable, OSError):  # a model can do without this file
+            recommended = from_generation_config(read_json_object(path / "generation_config.json"))
+            facts = replace(facts, recommended_sampling=recommended)
         if what := _other_kind(config, names):
             return not_a_language_model(facts, what)
         if not weights:

@@ -6,7 +6,12 @@ import os
 from contextlib import closing
 
 from plimsoll.catalog.paths import path_from
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_option_flags
+from plimsoll.cli.option_flags import (
+    add_option_flags,
+    read_load_flags,
+    read_option_flags,
+    read_sampling_flags,
+)
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.batch import BatchOptions
@@ -44,7 +49,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.cli.progress import terminal_work
 
     options = read_option_flags(arguments, BatchOptions)
-    sampling = read_option_flags(arguments, SamplingOptions)
+    sampling_flags = read_sampling_flags(arguments)
     source, output = arguments.input, arguments.output
     rows = parse_rows(read_text(source), source.name, options.column)
     if output.exists() and (output.samefile(source) or not output.is_file()):
@@ -52,8 +57,9 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     if not os.access(next(path for path in (output, *output.parents) if path.exists()), os.W_OK):
         raise PlimsollError(f"{output} cannot be written. Choose another --output.")
     flags = read_load_flags(arguments, options.batch_rows)
-    with closing(Runtime(folders, flags)) as runtime, terminal_work() as work:
+    with closing(Runtime(folders, flags, sampling_flags)) as runtime, terminal_work() as work:
         backend = load_in_terminal(runtime, arguments.model, None, work)
+        sampling = runtime.parameters.for_programs(backend.wait_until_ready().facts).options
         summary = BatchRun(
             Batch(rows, output, sampling, options), backend, runtime.renderer, work, _tell
         ).run()

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.option_flags import add_option_flags, read_option_flags
+from plimsoll.cli.option_flags import add_option_flags, read_option_flags, read_sampling_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions
@@ -53,14 +53,15 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     loads = [flags.updated({"loader": name}) for name in arguments.loaders.split(",")]
     if len(loads) != 2 or len(arguments.model) > 2:
         raise PlimsollError("Name two loaders, as in --loaders transformers,mlx, and one model or two.")
-    sampling = read_option_flags(arguments, SamplingOptions)
-    sampling = sampling.updated({"max_new_tokens": sampling.max_new_tokens or _DEFAULT_TOKENS})
     sides: list[Side] = []
     with (
         tempfile.TemporaryDirectory(prefix="plimsoll-") as scratch,
-        closing(Runtime(folders)) as runtime,
+        closing(Runtime(folders, None, read_sampling_flags(arguments))) as runtime,
         terminal_work() as work,
     ):
+        # Not the models' own: a penalty that only one side's files recommend would part them.
+        sampling = runtime.parameters.for_programs(None).options
+        sampling = sampling.updated({"max_new_tokens": sampling.max_new_tokens or _DEFAULT_TOKENS})
         for name, options in zip([arguments.model[0], arguments.model[-1]], loads, strict=True):
             if options.loader == "llama.cpp" and runtime.catalog.resolve(name, work).format != "gguf":
                 _log.info("llama.cpp reads only GGUF, so it gets a temporary, unquantised copy of %s.", name)

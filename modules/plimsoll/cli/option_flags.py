@@ -14,6 +14,10 @@ _Kind = TypeVar("_Kind", bound=Options)
 def add_option_flags(parser: argparse.ArgumentParser, *kinds: type[Options]) -> None:
     for kind in kinds:
         group = parser.add_argument_group(f"{kind.__name__.removesuffix('Options').lower()} options")
+        if kind is SamplingOptions:
+            group.add_argument(
+                "--preset", metavar="NAME", help="A preset's samplers, in place of the model's own."
+            )
         for option in kind.declared().values():
             group.add_argument(
                 *flag_names(option), dest=option.name, default=argparse.SUPPRESS, **_form(option)
@@ -34,6 +38,11 @@ def read_option_flags(arguments: argparse.Namespace, kind: type[_Kind]) -> _Kind
     return kind().updated(
         {name: value for name, value in vars(arguments).items() if name in kind.model_fields}
     )
+
+
+def read_sampling_flags(arguments: argparse.Namespace) -> dict[str, Any]:
+    """For a Runtime or an App: the options that were given, and `preset`."""
+    return read_option_flags(arguments, SamplingOptions).given() | {"preset": arguments.preset}
 
 
 def read_load_flags(arguments: argparse.Namespace, rows: int = 1) -> LoadOptions:

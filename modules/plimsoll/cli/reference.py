@@ -34,8 +34,8 @@ do_sample: false
 stop: ["###", "\\n\\n"]
 ```
 
-Sampling flags set the page's defaults for that run. What you change on the page is saved in `settings.yaml`. A
-switch is turned off with `--no-NAME`.
+Sampling flags and `--preset NAME` apply for that run, over the model's recommended sampling: see
+[which sampling applies](sampling.md#which-sampling-applies). A switch is turned off with `--no-NAME`.
 """  # noqa: E501
 
 

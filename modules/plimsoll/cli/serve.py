@@ -14,7 +14,7 @@ import webbrowser
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_option_flags
+from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import App
 
     load_flags = read_load_flags(arguments)
-    sampling_flags = read_option_flags(arguments, SamplingOptions).given()
+    sampling_flags = read_sampling_flags(arguments)
     launch = arguments.auto_launch
     if launch is None:
         launch = sys.stderr.isatty() and on_a_desktop(sys.platform, os.environ)

@@ -27,6 +27,16 @@ class Folders:
         return self.data / "models"
 
     @property
+    def presets(self) -> Path:
+        return self.data / "presets"
+
+    @property
+    def shipped_presets(self) -> Path:
+        """A wheel has them inside the package, and a checkout at its top."""
+        package = Path(__file__).resolve().parents[1]
+        return package / "presets" if (package / "presets").is_dir() else package.parents[1] / "presets"
+
+    @property
     def database(self) -> Path:
         return self.data / "plimsoll.db"
 

@@ -26,3 +26,4 @@ class ModelFacts:
     n_layers: int | None = None
     encoder_decoder: bool = False
     problem: str | None = None  # why it cannot be loaded, and the way out
+    recommended_sampling: tuple[tuple[str, float], ...] = ()  # names of sampling options, and their values

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,8 @@ class Settings(pydantic.BaseModel):
     model_folders: tuple[str, ...] = ()
     last_model: str | None = None
     models: dict[str, dict[str, Any]] = {}  # load options, by model
-    sampling: dict[str, Any] = {}
+    preset: str | None = None
+    sampling: dict[str, Any] = {}  # what was changed on the page, over the preset
 
 
 class SettingsStore:
@@ -33,7 +34,8 @@ class SettingsStore:
     def __init__(self, path: Path, sampling_flags: Mapping[str, Any] | None = None) -> None:
         self._path = path
         self._lock = threading.RLock()
-        self._sampling_flags = SamplingOptions().updated(sampling_flags or {}).given()
+        self.sampling_flags = SamplingOptions().updated(sampling_flags or {}).given()  # those still in force
+        self._tried: tuple[str | None, Collection[str]] | None = None  # by `try_preset`
         self.problem: str | None = None  # why the file is neither used nor written
         self.current = Settings()
         try:
@@ -49,16 +51,43 @@ class SettingsStore:
                 values = self.current.model_dump(mode="json", exclude_defaults=True)
                 write_atomically(self._path, yaml.safe_dump(values, allow_unicode=True, sort_keys=False))
 
+    @property
+    def preset(self) -> str | None:
+        return self._tried[0] if self._tried else self.current.preset
+
     def sampling(self) -> SamplingOptions:
-        return SamplingOptions().updated(self.current.sampling).updated(self._sampling_flags)
+        """Those that count as given are what is set over the preset."""
+        with self._lock:
+            saved, flags = self._saved_sampling(), self.sampling_flags
+        return SamplingOptions().updated(saved).updated(flags)
 
     def change_sampling(self, changes: Mapping[str, Any]) -> None:
         checked = SamplingOptions().updated(changes).given()
         with self._lock:
-            self._sampling_flags = {
-                key: value for key, value in self._sampling_flags.items() if key not in checked
-            }
-            self.update(sampling=self.current.sampling | checked)
+            values = self._saved_sampling() | checked
+            SamplingOptions().updated(values).updated(_without(self.sampling_flags, checked))
+            self._save_sampling(self.preset, values, checked)
+
+    def choose_preset(self, name: str | None, replaced: Collection[str]) -> None:
+        """The options in `replaced` follow it from now on."""
+        with self._lock:
+            self._save_sampling(name, _without(self._saved_sampling(), replaced), replaced)
+
+    def try_preset(self, name: str | None, replaced: Collection[str]) -> None:
+        """As a flag does: the file keeps its own preset until the page changes something."""
+        self._tried = (name, replaced)
+
+    def _saved_sampling(self) -> dict[str, Any]:
+        saved = SamplingOptions().updated(self.current.sampling).given()
+        return _without(saved, self._tried[1] if self._tried else ())
+
+    def _save_sampling(self, preset: str | None, values: dict[str, Any], unflagged: Collection[str]) -> None:
+        self._tried, self.sampling_flags = None, _without(self.sampling_flags, unflagged)
+        self.update(preset=preset, sampling=values)
+
+
+def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
