@@ -1,6 +1,7 @@
 """Builds the one App, and hands each part what it needs."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from plimsoll.batches.service import Batches
@@ -9,6 +10,7 @@ from plimsoll.characters.library import Library
 from plimsoll.chats.database import Database
 from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
+from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
 from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
@@ -81,7 +83,8 @@ class App(Runtime):
         backend, sampling = self.models.backend, self.settings.sampling
         self._database = Database(folders.database)
         self.library = Library(folders.data)
-        self.chats = Chats(self._database, backend, self.renderer, sampling)
+        planner = partial(plan_turn, renderer=self.renderer)
+        self.chats = Chats(self._database, backend, planner, sampling)
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
         self.tasks = Tasks()

@@ -1,12 +1,14 @@
 import contextlib
 import threading
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from plimsoll.chats.service import Chats
 from plimsoll.chats.store import ChatStore
 from plimsoll.chats.text import MAX_CHARACTERS, title_from
+from plimsoll.chats.turn import plan_turn
 from plimsoll.core.errors import Cancelled, NoModel, PlimsollError
 from plimsoll.core.events import Done, Failed, Progress, Text, Usage
 from plimsoll.core.prompt import TokenizerInfo
@@ -16,15 +18,15 @@ from plimsoll.prompts.renderer import Renderer
 
 
 @pytest.fixture(scope="module")
-def renderer():
+def planner():
     with contextlib.closing(Renderer()) as renderer:
-        yield renderer
+        yield partial(plan_turn, renderer=renderer)
 
 
 @pytest.fixture
-def chats(database, backend, renderer):
+def chats(database, backend, planner):
     sampling = SamplingOptions(stop=("END",))
-    with contextlib.closing(Chats(database, lambda: backend, renderer, lambda: sampling)) as chats:
+    with contextlib.closing(Chats(database, lambda: backend, planner, lambda: sampling)) as chats:
         yield chats
 
 
@@ -58,7 +60,7 @@ def test_a_reply_streams_and_is_stored_with_its_facts(chats, backend, database, 
     job.emit(Text(" "))
     job.emit(Text(" Hello"))
     until(lambda: chats.live(chat_id).content == " Hello")
-    assert chats.messages(chat_id)[-1] == chats.live(chat_id)
+    assert chats.messages(chat_id)[-1] == replace(chats.live(chat_id), versions=(2,))
     assert (chats.live(chat_id).state, chats.live(chat_id).activity) == ("streaming", None)
     assert chats.revision(chat_id) == revision
 
@@ -127,11 +129,11 @@ def test_a_refused_message_stores_nothing(chats, midway):
     assert (len(chats.list()), len(chats.messages(chat_id))) == (1, 2)
 
 
-def test_without_a_model_nothing_is_stored(database, renderer):
+def test_without_a_model_nothing_is_stored(database, planner):
     def no_model():
         raise NoModel
 
-    chats = Chats(database, no_model, renderer, SamplingOptions)
+    chats = Chats(database, no_model, planner, SamplingOptions)
     with pytest.raises(NoModel):
         chats.send(None, "Hi")
     assert chats.list() == []
@@ -219,14 +221,14 @@ def test_the_plain_template_brings_its_note_and_stop_strings(chats, backend, end
     assert {"END", "\nUser:"} <= set(backend.requests[0].sampling.stop)
 
 
-def test_a_chat_deleted_mid_reply_stays_deleted(chats, midway):
+def test_a_chat_deleted_mid_reply_stays_deleted(chats, midway, until):
     chat_id, job = midway
     revision = chats.revision(chat_id)
     chats.delete(chat_id)
     assert job.cancelled.is_set()
     assert chats.revision(chat_id) != revision
-    chats.close()
-    assert (chats.list(), chats.messages(chat_id), chats.live(chat_id)) == ([], [], None)
+    until(lambda: chats.live(chat_id) is None)
+    assert (chats.list(), chats.messages(chat_id)) == ([], [])
 
 
 @pytest.mark.parametrize("hangs", [False, True])
@@ -247,10 +249,10 @@ def test_close_saves_the_reply_in_progress(chats, backend, database, until, monk
     job.emit(Failed("Too late."))
 
 
-def test_a_reply_found_unfinished_at_start_keeps_its_text(database, backend, renderer, chats, midway, until):
+def test_a_reply_found_unfinished_at_start_keeps_its_text(database, backend, planner, chats, midway, until):
     chat_id, _ = midway
     until(lambda: ChatStore(database).branch(chat_id)[-1].content)
-    restarted = Chats(database, lambda: backend, renderer, SamplingOptions)
+    restarted = Chats(database, lambda: backend, planner, SamplingOptions)
     reply = restarted.messages(chat_id)[-1]
     assert (reply.content, reply.state) == ("So far", "failed")
     assert "interrupted" in reply.error

@@ -5,9 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from plimsoll.chats.database import Database
+from plimsoll.chats.message import Message
 from plimsoll.chats.schema import MIGRATIONS
 from plimsoll.chats.store import ChatStore
 from plimsoll.core.errors import PlimsollError
+
+
+def add_chat(store, *texts):
+    with store.writing(None) as chat:
+        chat.add_copies(None, [Message(0, "user", text) for text in texts])
+    return chat.chat_id
 
 
 @pytest.fixture
@@ -15,7 +22,7 @@ def path(tmp_path):
     """A closed database with one chat."""
     path = tmp_path / "new folder" / "chats.db"
     with contextlib.closing(Database(path)) as database:
-        ChatStore(database).add_turn(None, "Hello " * 5000)
+        add_chat(ChatStore(database), "Hello " * 5000)
     return path
 
 
@@ -84,20 +91,16 @@ def test_a_failed_migration_changes_nothing(path, monkeypatch):
 def test_many_threads_can_write(database):
     store = ChatStore(database)
     with ThreadPoolExecutor(8) as pool:
-        chat_ids = list(pool.map(lambda n: store.add_turn(None, str(n))[0], range(40)))
+        chat_ids = list(pool.map(lambda n: add_chat(store, str(n)), range(40)))
     assert [store.branch(chat_id)[0].content for chat_id in chat_ids] == [str(n) for n in range(40)]
 
 
 def test_a_very_deep_chat_can_be_read_and_deleted(database):
     store = ChatStore(database)
-    chat_id, last = store.add_turn(None, "first")
-    with database.writing() as connection:
-        connection.executemany(
-            "INSERT INTO messages (chat_id, parent_id, created_at, role, state, content)"
-            " VALUES (?, ?, 0, 'user', 'done', '')",
-            [(chat_id, parent) for parent in range(last, last + 3000)],
-        )
-    assert len(store.branch(chat_id)) == 3002
-    store.delete(chat_id)
+    chat_id = add_chat(store, *["Again"] * 3000)
+    assert len(store.branch(chat_id)) == 3000
+    with store.writing(chat_id) as chat:
+        chat.update(deleted_at=1)
+    store.purge(2)
     with database.reading() as connection:
         assert connection.execute("SELECT count(*) FROM messages").fetchone()[0] == 0

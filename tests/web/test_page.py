@@ -1,5 +1,6 @@
 """The page with no model. The server runs in this process, so that a test can reach its App."""
 
+import json
 import socket
 import threading
 from contextlib import contextmanager
@@ -8,9 +9,6 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect
 
-from plimsoll.chats.database import Database
-from plimsoll.chats.message import Message
-from plimsoll.chats.store import ChatStore
 from plimsoll.loaders.state import LoaderState
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.web.site import build_site
@@ -39,12 +37,11 @@ def url(app):
 
 
 def store_chat(app, turns):
-    database, chat = Database(app.folders.database), None
-    store = ChatStore(database)
-    for question, answer in turns:
-        chat, reply = store.add_turn(chat, question)
-        store.save_reply(Message(reply, "assistant", answer, finish_reason="end"))
-    database.close()
+    roles = ("user", "assistant")
+    messages = [
+        {"role": role, "content": text} for turn in turns for role, text in zip(roles, turn, strict=True)
+    ]
+    return app.chats.import_json(json.dumps({"messages": messages}).encode()).chat_ids[0]
 
 
 def test_markup_stays_text_and_markdown_fetches_nothing(page, app, url, hub):

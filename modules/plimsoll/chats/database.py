@@ -16,20 +16,21 @@ _START_AFRESH = "move it elsewhere to start without its chats"
 class Database:
     """Any thread may use it. A file that is damaged, newer or another program's is refused untouched."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path | None) -> None:
+        """With no path it lives in memory, and nothing of it reaches the disk."""
+        self._path = path or ":memory:"
         self._lock = threading.Lock()
         self._closed = False
         with self._plain_errors(), contextlib.ExitStack() as on_failure:
-            if not path.exists():
+            if path and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600)  # chats are private
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
             on_failure.callback(self._connection.close)
             self._connection.row_factory = sqlite3.Row
             with self.reading():
                 version = self._check_file()
-            self._connection.execute("PRAGMA journal_mode = WAL")
+            self._connection.execute("PRAGMA journal_mode = WAL" if path else "PRAGMA temp_store = MEMORY")
             if version < len(MIGRATIONS):
                 self._migrate()
             # Only now, so that a migration can rebuild a table without setting off its cascades.

@@ -3,11 +3,9 @@
 import concurrent.futures
 import contextlib
 import logging
-import math
 import threading
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from plimsoll.chats.text import whole_characters
@@ -16,18 +14,33 @@ from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Qu
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Job, Request
+from plimsoll.prompts.pieces import Answer, Piece, ReplyParser, Thought
 
 _log = logging.getLogger(__name__)
-_SAVE_SECONDS = 1.0
+_SAVE_SECONDS = 0.8  # with the time that a save takes, at most a second is ever unsaved
 _STOP_SECONDS = 3.0  # how long a stopped reply may take to end before it is given up on
 _WAITING = Stage("Waiting")
 
 
 @dataclass(frozen=True)
+class Extras:
+    """From a Writer: these are merged into the reply's extras."""
+
+    values: Mapping[str, Any]
+
+
+# Writes a reply that takes more than one request. It is given the flag that Stop sets.
+Writer = Callable[[threading.Event], Iterable[Event | Stage | Extras]]
+
+
+@dataclass(frozen=True)
 class Plan:
-    request: Request
+    request: Request | Writer
     notes: tuple[str, ...] = ()
     lead_in: str = ""  # goes before the first text
+    parser: ReplyParser | None = None  # parts reasoning from the answer; without one, all is the answer
+    unseen: tuple[int, ...] = ()  # the ids of the messages that the prompt leaves out
+    extras: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,9 @@ class Output:
     finish_reason: FinishReason | None = None
     error: str | None = None
     notes: tuple[str, ...] = ()
+    reasoning: str = ""
+    unseen: tuple[int, ...] = ()
+    extras: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Generation:
@@ -61,7 +77,10 @@ class Generation:
         self._output = Output(activity=_WAITING)
         self._cancel = threading.Event()
         self._job: Job | None = None
-        self._finished = threading.Lock()  # taken once, and never released
+        self._parser: ReplyParser | None = None
+        self._unsaved = threading.Event()
+        self._ended = threading.Event()
+        self._saving = threading.Lock()  # so that no `save` comes after `finish`
         self._thread = threading.Thread(target=self._run, name="reply", daemon=True)
 
     @property
@@ -79,6 +98,7 @@ class Generation:
 
     def start(self) -> None:
         self._thread.start()
+        threading.Thread(target=self._keep_saving, name="save", daemon=True).start()
 
     def stop(self) -> None:
         """Returns at once."""
@@ -103,26 +123,39 @@ class Generation:
         except BaseException as error:
             _log.exception("A reply failed.")
             self._update(error=whole_characters(f"The reply failed with {type(error).__name__}: {error}"))
+        if self._parser:
+            self._add(self._parser.finish())
         self._end(self._output)
 
     def _write(self) -> None:
         model = self._backend.wait_until_ready(self._cancel)
         self._update(model=whole_characters(model.facts.name))
         plan = self._plan_unless_stopped(model)
-        self._update(notes=plan.notes, seed=plan.request.sampling.seed)
-        self._job = self._backend.submit(plan.request)
-        if self.stopping:  # `stop` came too early to see the job
-            self._job.cancel()
-        saved_at = -math.inf
-        for event in self._job:
+        self._update(notes=plan.notes, unseen=plan.unseen, extras=plan.extras)
+        request, self._parser = plan.request, plan.parser
+        for event in self._submit(request) if isinstance(request, Request) else request(self._cancel):
             if isinstance(event, Text) and not self._output.text:
                 self._update(text=plan.lead_in)
             self._take(event)
-            if isinstance(event, Text) and time.monotonic() - saved_at >= _SAVE_SECONDS:
-                saved_at = time.monotonic()
-                # A full disk need not end the reply: `finish` tries again, and tells the user.
-                with contextlib.suppress(PlimsollError):
+            if isinstance(event, Text | Extras):
+                self._unsaved.set()
+
+    def _submit(self, request: Request) -> Job:
+        self._update(seed=request.sampling.seed)
+        self._job = self._backend.submit(request)
+        if self.stopping:  # `stop` came too early to see the job
+            self._job.cancel()
+        return self._job
+
+    def _keep_saving(self) -> None:
+        """On a thread of its own, so that the last words are saved even if the model then stalls."""
+        while not self._ended.is_set() and self._unsaved.wait():
+            self._unsaved.clear()
+            # A full disk need not end the reply: `finish` tries again, and tells the user.
+            with self._saving, contextlib.suppress(PlimsollError):
+                if not self._ended.is_set():
                     self._save(self._output)
+            self._ended.wait(_SAVE_SECONDS)
 
     def _plan_unless_stopped(self, model: LoadedModel) -> Plan:
         """Counting a huge paste or waiting out an endless template takes seconds. Stop must not."""
@@ -141,12 +174,18 @@ class Generation:
                 return future.result()
         raise Cancelled("Stopped.")
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: Event | Stage | Extras) -> None:
         match event:
+            case Stage():
+                self._update(activity=event)
+            case Extras(values):
+                self._update(extras={**self._output.extras, **values})
             case Queued():
                 self._update(activity=_WAITING)
             case Progress(done, total):
                 self._update(activity=Stage("Reading the prompt", done / total if total else None))
+            case Text(text) if self._parser:
+                self._add(self._parser.feed(text))
             case Text(text):
                 self._update(text=self._output.text + text, activity=None)
             case Done(reason, usage, seed, explanation=explanation, notices=notices):
@@ -155,9 +194,18 @@ class Generation:
             case Failed(message):
                 self._update(error=whole_characters(message))
 
+    def _add(self, pieces: list[Piece]) -> None:
+        answer = "".join(piece.text for piece in pieces if isinstance(piece, Answer))
+        thought = "".join(piece.text for piece in pieces if isinstance(piece, Thought))
+        output = self._output
+        self._update(text=output.text + answer, reasoning=output.reasoning + thought, activity=None)
+
     def _update(self, **changes: Any) -> None:
         self._output = replace(self._output, **changes)
 
     def _end(self, output: Output) -> None:
-        if self._finished.acquire(blocking=False):
-            self._finish(replace(output, activity=None))
+        with self._saving:
+            if not self._ended.is_set():
+                self._ended.set()
+                self._unsaved.set()  # wakes the thread that saves, so that it ends
+                self._finish(replace(output, activity=None))

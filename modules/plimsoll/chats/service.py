@@ -1,183 +1,211 @@
-"""What the surfaces can do with chats."""
+"""What the surfaces can do with chats: on top of the shelf's, all that concerns messages."""
 
-import logging
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 from plimsoll.chats.database import Database
-from plimsoll.chats.generation import Generation, Output, Plan
+from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import ChatSummary, Message
-from plimsoll.chats.revisions import revisions
-from plimsoll.chats.store import ChatStore
-from plimsoll.chats.text import check_length, whole_characters
-from plimsoll.chats.turn import as_reply, plan_turn
+from plimsoll.chats.planning import Kind, Planner, Turn
+from plimsoll.chats.replies import Draft
+from plimsoll.chats.shelf import Shelf
+from plimsoll.chats.store import StoredChat
+from plimsoll.chats.text import checked_text, title_from
 from plimsoll.core.errors import PlimsollError
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.prompts.renderer import Renderer
 
 __all__ = ["ChatSummary", "Chats", "Message"]
 
-_log = logging.getLogger(__name__)
-_INTERRUPTED = "This reply was interrupted: Plimsoll ended before it was finished. Regenerate to try again."
+_EMPTY = "The message is empty. Type something first."
+_STALE = "This chat was changed in another tab. Look at its newest messages, then send yours again."
 
 
-class _Running(NamedTuple):
-    reply_id: int
-    generation: Generation
-
-
-class Chats:
-    """Any thread may call. `live`, `revision` and `list_revision` read memory only, and never wait."""
+class Chats(Shelf):
+    """No edit overwrites a message: it makes another version of it. A call that raises has stored nothing."""
 
     def __init__(
         self,
         database: Database,
         backend: Callable[[], Backend],
-        renderer: Renderer,
+        planner: Planner,
         sampling: Callable[[], SamplingOptions],
+        preset: Callable[[], str | None] = lambda: None,
     ) -> None:
-        self._store = ChatStore(database)
+        super().__init__(database)
         self._backend = backend
-        self._renderer = renderer
+        self._planner = planner
         self._sampling = sampling
-        self._lock = threading.Lock()
-        self._running: dict[str, _Running] = {}
-        self._unsaved: dict[int, Message] = {}  # replies that ended while the disk would not take them
-        self._closed = False
-        self._counter = revisions()
-        self._first_revision = next(self._counter)
-        self._revisions: dict[str, int] = {}
-        self.list_revision = self._first_revision
-        self._store.fail_unfinished(_INTERRUPTED)
+        self._preset = preset
 
-    def messages(self, chat_id: str) -> list[Message]:
-        """The selected branch, with the reply in progress. Empty only if there is no such chat."""
+    def messages(self, chat_id: str, count: int | None = None, since: int | None = None) -> list[Message]:
+        """The selected branch, with the reply in progress: the last `count`, and any from `since` on."""
         with self._lock:
-            branch = [self._unsaved.get(message.id, message) for message in self._store.branch(chat_id)]
-            running = self._running.get(chat_id)
-        if running is None:
-            return branch
-        return [_so_far(running) if message.id == running.reply_id else message for message in branch]
+            branch = self._store(chat_id).branch(chat_id, count, since)
+            return [self._replies.newest(chat_id, message) for message in branch]
 
     def live(self, chat_id: str) -> Message | None:
-        """The reply in progress."""
-        running = self._running.get(chat_id)
-        return _so_far(running) if running else None
+        """What the model is writing. Reads memory only."""
+        return self._replies.live(chat_id)
 
-    def revision(self, chat_id: str) -> int:
-        """Changes whenever `messages` does, except by the reply in progress growing."""
-        return self._revisions.get(chat_id, self._first_revision)
+    def suggestion(self, chat_id: str) -> Message | None:
+        """What `impersonate` is writing, or last wrote. Reads memory only."""
+        return self._replies.suggestion(chat_id)
 
-    def list(self, limit: int = 200) -> list[ChatSummary]:
-        """The most recently used first."""
-        return self._store.summaries(limit)
+    def send(
+        self,
+        chat_id: str | None,
+        text: str,
+        begin: str = "",
+        after: int | None = None,
+        extras: Mapping[str, Any] | None = None,
+        files: Mapping[str, str] | None = None,
+    ) -> str:
+        """Starts the reply with `begin`, and returns the chat's id (None makes a chat).
 
-    def send(self, chat_id: str | None, text: str) -> str:
-        """Starts the reply and returns the chat's id (None makes a chat). If it raises, it stored nothing."""
-        if not text.strip():
-            raise PlimsollError("The message is empty. Type something first.")
-        check_length(text)
-        backend, sampling = self._backend(), self._sampling()
-        self._finish_stopping(chat_id)
-        with self._lock:
-            self._check_idle(chat_id)
-            chat_id, reply_id = self._store.add_turn(chat_id, whole_characters(text))
-            self._start(chat_id, reply_id, backend, sampling)
-        return chat_id
+        `after` is the last message that the sender has seen, or 0 for none.
+        """
+        if not text.strip() and not extras:
+            raise PlimsollError(_EMPTY)
+        question, reply = Message(0, "user", checked_text(text), extras=extras or {}), _reply(begin)
 
-    def regenerate(self, chat_id: str) -> None:
-        """Writes another version of the last reply. The earlier one stays in the tree."""
-        backend, sampling = self._backend(), self._sampling()
-        self._finish_stopping(chat_id)
-        with self._lock:
-            self._check_idle(chat_id)
-            self._start(chat_id, self._store.add_sibling_of_last_reply(chat_id), backend, sampling)
+        def place(chat: StoredChat) -> Message:
+            if after is not None and after != (chat.leaf_id or 0):
+                raise PlimsollError(_STALE)
+            if not chat.row["title"] and text.strip():
+                chat.rename(title_from(question.content))
+            chat.keep_files(files or {})
+            return chat.add(chat.add(chat.leaf_id, question).id, reply)
+
+        return self._write(chat_id, "reply", place)
+
+    def regenerate(self, chat_id: str, message_id: int | None = None, begin: str = "") -> None:
+        """Writes another version of a reply, or an answer to a user's message: by default, the last."""
+
+        def place(chat: StoredChat) -> Message:
+            old = _shown(chat, message_id)
+            return chat.add(old.parent_id if old.role == "assistant" else old.id, _reply(begin))
+
+        self._write(chat_id, "reply", place)
+
+    def continue_reply(self, chat_id: str, message_id: int | None = None) -> None:
+        """The last reply grows in place. An earlier one gets a version, since what follows answers it."""
+
+        def place(chat: StoredChat) -> Message:
+            old = _shown(chat, message_id)
+            if old.role != "assistant":
+                raise PlimsollError("Only a reply can be continued. Regenerate to get one.")
+            reply = replace(old, state="streaming", finish_reason=None, error=None, notes=())
+            return reply if old.id == chat.leaf_id else chat.add(old.parent_id, reply)
+
+        self._write(chat_id, "continue", place)
+
+    def impersonate(self, chat_id: str, begin: str = "") -> int:
+        """Has the model write the user's next message, and returns the id that `suggestion` will have."""
+        draft = Message(-next(self._counter), "user", checked_text(begin))
+        self._write(chat_id, "impersonate", lambda chat: replace(draft, parent_id=chat.leaf_id))
+        return draft.id
+
+    def edit(self, chat_id: str, message_id: int, text: str) -> None:
+        """The new version is followed by copies of the messages that followed the old one."""
+        with self._changing(chat_id) as chat:
+            old = _shown(chat, message_id)
+            if text != old.content:
+                rest = chat.path(chat.leaf_id, 1, since=old.id)[1:]
+                chat.add_copies(old.parent_id, [_edited(old, text), *rest])
+                chat.update(updated_at=time.time())
+
+    def edit_and_send(self, chat_id: str, message_id: int, text: str, begin: str = "") -> None:
+        """The new version is followed by a new reply."""
+
+        def place(chat: StoredChat) -> Message:
+            old = _shown(chat, message_id)
+            return chat.add(chat.add(old.parent_id, _edited(old, text)).id, _reply(begin))
+
+        self._write(chat_id, "reply", place)
+
+    def select(self, chat_id: str, message_id: int) -> None:
+        """Shows the branch that this message is on."""
+        with self._changing(chat_id) as chat:
+            _shown(chat, message_id)
+
+    def pin_message(self, chat_id: str, message_id: int, pinned: bool) -> None:
+        with self._changing(chat_id, idle=False) as chat:
+            chat.pin(chat.get(message_id).id, pinned)
+
+    def delete_message(self, chat_id: str, message_id: int) -> None:
+        with self._changing(chat_id) as chat:
+            chat.remove(chat.get(message_id))
+
+    def restore_message(self, chat_id: str, message_id: int) -> None:
+        with self._changing(chat_id) as chat:
+            chat.restore(message_id)
+
+    def branch_off(self, chat_id: str, message_id: int) -> str:
+        """A new chat with this one's set-up, files, and messages up to that one. Returns its id."""
+        store = self._store(chat_id)
+        with self._lock, store.reading(chat_id) as source:
+            path = [self._replies.newest(chat_id, each) for each in source.path(source.get(message_id).id)]
+            files = source.files()
+        if path[-1].state == "streaming":
+            raise PlimsollError("That reply is still being written. Wait for it, or press Stop.")
+        with self._changing(None, store) as chat:
+            chat.update(setup=source.row["setup"])
+            chat.rename(f"{source.row['title'].removesuffix(' (branch)')} (branch)".strip())
+            chat.keep_files(files)
+            chat.add_copies(None, path)
+        return chat.chat_id
 
     def stop(self, chat_id: str) -> None:
-        if running := self._running.get(chat_id):
-            running.generation.stop()
+        self._replies.stop(chat_id)
 
-    def delete(self, chat_id: str) -> None:
+    def _write(self, chat_id: str | None, kind: Kind, place: Callable[[StoredChat], Message]) -> str:
+        """`place` stores the message that the model is to add to."""
+        backend, sampling, preset = self._backend(), self._sampling(), self._preset()
+        store = self._store(chat_id)
+        self._replies.finish_stopping(chat_id)
         with self._lock:
-            self._store.delete(chat_id)
-            self._changed(chat_id)
-            running = self._running.pop(chat_id, None)
-        if running:
-            running.generation.stop()
+            self._replies.check_idle(chat_id)
+            with store.writing(chat_id) as chat:
+                draft = Draft(store, chat.chat_id, replace(place(chat), preset=preset))
+                chat.update(updated_at=time.time())
+            self._replies.start(draft, backend, partial(self._plan, draft, kind, sampling, backend))
+            self._changed(draft.chat_id)
+        return draft.chat_id
 
-    def close(self) -> None:
-        """Stops every reply and saves it."""
-        with self._lock:
-            self._closed = True
-            generations = [running.generation for running in self._running.values()]
-        for generation in generations:
-            generation.stop()
-        for generation in generations:
-            generation.stop_and_wait()
-        with self._lock:
-            self._retry_unsaved()
-
-    def _finish_stopping(self, chat_id: str | None) -> None:
-        """So that Stop and then Send works however quickly one follows the other."""
-        running = self._running.get(chat_id) if chat_id else None
-        if running and running.generation.stopping:
-            running.generation.stop_and_wait()
-
-    def _check_idle(self, chat_id: str | None) -> None:
-        if self._closed:
-            raise PlimsollError("Plimsoll is shutting down. Start it again to go on.")
-        if chat_id in self._running:
-            raise PlimsollError("A reply is still being written in this chat. Wait for it, or press Stop.")
-
-    def _start(self, chat_id: str, reply_id: int, backend: Backend, sampling: SamplingOptions) -> None:
-        def plan(model: LoadedModel) -> Plan:
-            return plan_turn(self.messages(chat_id)[:-1], sampling, model, backend, self._renderer)
-
-        def save(output: Output) -> None:
-            with self._lock:
-                if self._is_running(chat_id, reply_id):
-                    self._store.save_reply(as_reply(reply_id, output, "streaming"))
-
-        generation = Generation(backend, plan, save, lambda output: self._finish(chat_id, reply_id, output))
-        self._running[chat_id] = _Running(reply_id, generation)
-        self._changed(chat_id)
-        generation.start()
-
-    def _is_running(self, chat_id: str, reply_id: int) -> bool:
-        return chat_id in self._running and self._running[chat_id].reply_id == reply_id
-
-    def _finish(self, chat_id: str, reply_id: int, output: Output) -> None:
-        reply = as_reply(reply_id, output, "done" if output.error is None else "failed")
-        with self._lock:
-            if not self._is_running(chat_id, reply_id):
-                return  # its chat was deleted
-            try:
-                self._retry_unsaved()
-                self._store.save_reply(reply)
-            except PlimsollError as error:
-                _log.warning("%s", error)
-                self._unsaved[reply_id] = replace(
-                    reply, notes=(*reply.notes, f"This reply is not saved yet. {error}")
-                )
-            finally:
-                self._revisions[chat_id] = next(self._counter)
-                del self._running[chat_id]
-
-    def _retry_unsaved(self) -> None:
-        for reply in tuple(self._unsaved.values()):
-            try:
-                self._store.save_reply(replace(reply, notes=reply.notes[:-1]))
-            except PlimsollError as error:
-                _log.warning("%s", error)
-                return
-            del self._unsaved[reply.id]
-
-    def _changed(self, chat_id: str) -> None:
-        self._revisions[chat_id] = self.list_revision = next(self._counter)
+    def _plan(
+        self, draft: Draft, kind: Kind, sampling: SamplingOptions, backend: Backend, model: LoadedModel
+    ) -> Plan:
+        chat_id, message = draft.chat_id, draft.message
+        with draft.store.reading(chat_id) as chat:
+            branch, setup = chat.path(message.parent_id), chat.setup()
+        begun = (message.content, message.reasoning)
+        files = (partial(self.read_file, chat_id), partial(self.keep_file, chat_id))
+        plan = self._planner(Turn(chat_id, kind, branch, setup, sampling, model, backend, *begun, *files))
+        draft.note_unseen(branch, plan.unseen)
+        return plan
 
 
-def _so_far(running: _Running) -> Message:
-    return as_reply(running.reply_id, running.generation.output, "streaming")
+def _shown(chat: StoredChat, message_id: int | None) -> Message:
+    """The message, by default the last, with its branch selected."""
+    if message_id is None and chat.leaf_id is None:
+        raise PlimsollError("This chat has no messages yet. Send one first.")
+    message = chat.get(chat.leaf_id if message_id is None else message_id)
+    if message.id != chat.leaf_id:
+        chat.select(message.id)
+    return message
+
+
+def _reply(begin: str) -> Message:
+    return Message(0, "assistant", checked_text(begin), "streaming")
+
+
+def _edited(old: Message, text: str) -> Message:
+    """Without the old one's seed and speeds, which no longer describe it."""
+    if not text.strip() and not old.extras:
+        raise PlimsollError("A message cannot be empty. To take it out of the chat, delete it.")
+    new = Message(0, old.role, checked_text(text), model=old.model, reasoning=old.reasoning)
+    return replace(new, pinned=old.pinned, extras=old.extras, edited=text != old.content or old.edited)

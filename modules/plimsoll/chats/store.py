@@ -1,129 +1,152 @@
-"""The tree of messages, in SQL."""
+"""The chats of one database, in SQL."""
 
-import json
+import contextlib
+import re
 import sqlite3
 import time
 import uuid
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+
+import pydantic
 
 from plimsoll.chats.database import Database
-from plimsoll.chats.message import ChatSummary, Message, Role, State
-from plimsoll.chats.text import title_from, whole_characters
+from plimsoll.chats.message import ChatSummary, Message
+from plimsoll.chats.rows import columns
+from plimsoll.chats.search import Hit, index_message, index_title, search
+from plimsoll.chats.setup import ChatSetup
+from plimsoll.chats.text import whole_characters
+from plimsoll.chats.tree import Tree
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.events import Usage
 
-_WITH_BRANCH = """
-    WITH RECURSIVE branch (id) AS (
-        SELECT id FROM messages WHERE chat_id = ? AND parent_id IS NULL AND selected
-        UNION ALL
-        SELECT child.id FROM branch JOIN messages AS child ON child.parent_id = branch.id AND child.selected
-    )
-"""
+TEMPORARY_PREFIX = "temporary-"
+
+
+class NoSuchChat(PlimsollError):
+    def __init__(self) -> None:
+        super().__init__("This chat no longer exists. Start a new one.")
+
+
+class StoredChat(Tree):
+    """A chat's own row and files, and its tree, within a transaction."""
+
+    def __init__(self, connection: sqlite3.Connection, chat_id: str) -> None:
+        row = connection.execute(
+            "SELECT * FROM chats WHERE id = ? AND deleted_at IS NULL", [whole_characters(chat_id)]
+        ).fetchone()
+        if row is None:
+            raise NoSuchChat
+        super().__init__(connection, chat_id, row["leaf_id"])
+        self.row: sqlite3.Row = row  # as it was when the transaction began
+
+    def setup(self) -> ChatSetup:
+        try:
+            return ChatSetup.model_validate_json(self.row["setup"])
+        except pydantic.ValidationError as error:
+            reason = error.errors()[0]["msg"]
+            raise PlimsollError(f"This chat's set-up cannot be read ({reason}). Start a new chat.") from error
+
+    def update(self, **values: object) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in values)
+        self.connection.execute(
+            f"UPDATE chats SET {assignments} WHERE id = ?", [*values.values(), self.chat_id]
+        )
+
+    def adopt_id(self, wanted: str) -> None:
+        """For a chat that is still empty. It keeps its own if that is taken, or is not of our form."""
+        taken = self.connection.execute("SELECT 1 FROM chats WHERE id = ?", [wanted]).fetchone()
+        if re.fullmatch("[0-9a-f]{32}", wanted) and not taken:
+            self.update(id=wanted)
+            self.chat_id = wanted
+
+    def rename(self, title: str) -> None:
+        self.update(title=title)
+        index_title(self.connection, self.chat_id, title)
+
+    def files(self) -> dict[str, str]:
+        rows = self.connection.execute("SELECT key, text FROM chat_files WHERE chat_id = ?", [self.chat_id])
+        return {row["key"]: row["text"] for row in rows}
+
+    def file(self, key: str) -> str | None:
+        row = self.connection.execute(
+            "SELECT text FROM chat_files WHERE chat_id = ? AND key = ?", [self.chat_id, whole_characters(key)]
+        ).fetchone()
+        return row["text"] if row else None
+
+    def keep_files(self, files: Mapping[str, str]) -> None:
+        self.connection.executemany(
+            "INSERT OR REPLACE INTO chat_files VALUES (?, ?, ?)",
+            [(self.chat_id, whole_characters(key), whole_characters(text)) for key, text in files.items()],
+        )
 
 
 class ChatStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, temporary: bool = False) -> None:
         self._database = database
+        self._temporary = temporary
 
-    def summaries(self, limit: int) -> list[ChatSummary]:
+    @contextlib.contextmanager
+    def reading(self, chat_id: str) -> Iterator[StoredChat]:
         with self._database.reading() as connection:
-            rows = connection.execute(
-                "SELECT id, title, updated_at FROM chats ORDER BY updated_at DESC LIMIT ?", [limit]
-            )
-            return [ChatSummary(*row) for row in rows]
+            yield StoredChat(connection, chat_id)
 
-    def branch(self, chat_id: str) -> list[Message]:
-        with self._database.reading() as connection:
-            rows = connection.execute(
-                f"{_WITH_BRANCH} SELECT messages.* FROM branch JOIN messages USING (id) ORDER BY branch.id",
-                [whole_characters(chat_id)],
-            )
-            return [_message(row) for row in rows]
-
-    def add_turn(self, chat_id: str | None, text: str) -> tuple[str, int]:
-        """Adds the user's message and an empty reply. Returns the ids of the chat and the reply."""
+    @contextlib.contextmanager
+    def writing(self, chat_id: str | None) -> Iterator[StoredChat]:
+        """None makes a chat. All of the block is saved, or none of it."""
         with self._database.writing() as connection:
             if chat_id is None:
-                chat_id, parent_id, now = uuid.uuid4().hex, None, time.time()
+                chat_id, now = (TEMPORARY_PREFIX if self._temporary else "") + uuid.uuid4().hex, time.time()
                 connection.execute(
-                    "INSERT INTO chats (id, title, created_at, updated_at) VALUES (?, ?, ?, ?)",
-                    [chat_id, title_from(text), now, now],
+                    "INSERT INTO chats (id, title, created_at, updated_at) VALUES (?, '', ?, ?)",
+                    [chat_id, now, now],
                 )
-            else:
-                parent_id = _last_message(connection, chat_id)["id"]
-            question_id = _add(connection, chat_id, parent_id, "user", text, "done")
-            return chat_id, _add(connection, chat_id, question_id, "assistant", "", "streaming")
+            yield StoredChat(connection, chat_id)
 
-    def add_sibling_of_last_reply(self, chat_id: str) -> int:
-        with self._database.writing() as connection:
-            last = _last_message(connection, chat_id)
-            connection.execute("UPDATE messages SET selected = 0 WHERE id = ?", [last["id"]])
-            return _add(connection, chat_id, last["parent_id"], "assistant", "", "streaming")
+    def summaries(self, limit: int = -1) -> list[ChatSummary]:
+        """Pinned ones first, and then the most recently used."""
+        with self._database.reading() as connection:
+            rows = connection.execute(
+                """SELECT id, title, updated_at, pinned FROM chats WHERE deleted_at IS NULL
+                   ORDER BY pinned DESC, updated_at DESC LIMIT ?""",
+                [limit],
+            )
+            return [ChatSummary(row[0], row[1], row[2], bool(row[3]), self._temporary) for row in rows]
+
+    def search(self, query: str, limit: int) -> list[Hit]:
+        with self._database.reading() as connection:
+            return search(connection, whole_characters(query), limit, self._temporary)
+
+    def branch(self, chat_id: str, count: int | None = None, since: int | None = None) -> list[Message]:
+        """The selected one, or its end. Empty if there is no such chat."""
+        with contextlib.suppress(NoSuchChat), self.reading(chat_id) as chat:
+            return chat.path(chat.leaf_id, count, since)
+        return []
 
     def save_reply(self, reply: Message) -> None:
-        """Does nothing if its chat has been deleted."""
+        """Also in a deleted chat, which may yet be brought back."""
+        values = columns(reply)
+        assignments = ", ".join(f"{name} = ?" for name in values)
         with self._database.writing() as connection:
-            connection.execute(
-                """UPDATE messages SET content = ?, state = ?, model = ?, seed = ?, usage = ?,
-                   finish_reason = ?, error = ?, notes = ? WHERE id = ?""",
-                [
-                    reply.content,
-                    reply.state,
-                    reply.model,
-                    None if reply.seed is None else str(reply.seed),
-                    json.dumps(asdict(reply.usage)) if reply.usage else None,
-                    reply.finish_reason,
-                    reply.error,
-                    json.dumps(reply.notes),
-                    reply.id,
-                ],
-            )
+            statement = f"UPDATE messages SET {assignments} WHERE id = ?"
+            if connection.execute(statement, [*values.values(), reply.id]).rowcount:
+                index_message(connection, reply)
 
     def fail_unfinished(self, error: str) -> None:
         with self._database.writing() as connection:
+            rows = connection.execute("SELECT id, content FROM messages WHERE state = 'streaming'").fetchall()
+            for message_id, content in rows:
+                index_message(connection, Message(message_id, "assistant", content))
             connection.execute(
                 "UPDATE messages SET state = 'failed', error = ? WHERE state = 'streaming'", [error]
             )
 
-    def delete(self, chat_id: str) -> None:
+    def restore(self, chat_id: str) -> None:
         with self._database.writing() as connection:
-            connection.execute("DELETE FROM chats WHERE id = ?", [whole_characters(chat_id)])
+            statement = "UPDATE chats SET deleted_at = NULL WHERE id = ?"
+            if not connection.execute(statement, [whole_characters(chat_id)]).rowcount:
+                raise PlimsollError("That chat can no longer be brought back.")
 
-
-def _last_message(connection: sqlite3.Connection, chat_id: str) -> sqlite3.Row:
-    row: sqlite3.Row | None = connection.execute(
-        f"{_WITH_BRANCH} SELECT id, parent_id FROM messages WHERE id = (SELECT max(id) FROM branch)",
-        [whole_characters(chat_id)],
-    ).fetchone()
-    if row is None:
-        raise PlimsollError("This chat no longer exists. Start a new one.")
-    return row
-
-
-def _add(
-    connection: sqlite3.Connection, chat_id: str, parent_id: int | None, role: Role, text: str, state: State
-) -> int:
-    now = time.time()
-    connection.execute("UPDATE chats SET updated_at = ? WHERE id = ?", [now, chat_id])
-    message_id = connection.execute(
-        """INSERT INTO messages (chat_id, parent_id, created_at, role, state, content)
-           VALUES (?, ?, ?, ?, ?, ?)""",
-        [chat_id, parent_id, now, role, state, text],
-    ).lastrowid
-    assert message_id is not None
-    return message_id
-
-
-def _message(row: sqlite3.Row) -> Message:
-    return Message(
-        id=row["id"],
-        role=row["role"],
-        content=row["content"],
-        state=row["state"],
-        model=row["model"],
-        seed=None if row["seed"] is None else int(row["seed"]),
-        usage=Usage(**json.loads(row["usage"])) if row["usage"] else None,
-        finish_reason=row["finish_reason"],
-        error=row["error"],
-        notes=tuple(json.loads(row["notes"])),
-    )
+    def purge(self, before: float) -> None:
+        """Erases what was deleted before that time."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM chats WHERE deleted_at <= ?", [before])
+            connection.execute("DELETE FROM messages WHERE deleted_at <= ?", [before])

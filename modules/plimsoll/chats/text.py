@@ -4,6 +4,7 @@ from plimsoll.core.errors import PlimsollError
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
 _TITLE_LENGTH = 60
+_LONGEST_TITLE = 200  # of one that the user gives
 
 
 def whole_characters(text: str) -> str:
@@ -17,6 +18,18 @@ def check_length(text: str) -> None:
             f"This text has {len(text):,} characters, and a model can be given at most {MAX_CHARACTERS:,}. "
             "Use a part of it."
         )
+
+
+def checked_text(text: str) -> str:
+    check_length(text)
+    return whole_characters(text)
+
+
+def checked_title(title: str) -> str:
+    line = " ".join(whole_characters(title).replace("\0", " ").split())
+    if not line:
+        raise PlimsollError("A title cannot be empty. Type one.")
+    return line if len(line) <= _LONGEST_TITLE else line[: _LONGEST_TITLE - 1] + "…"
 
 
 def title_from(text: str) -> str:

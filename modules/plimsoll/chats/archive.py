@@ -1,0 +1,182 @@
+"""Chats as files: JSON, which holds everything and can be imported, and Markdown, for reading."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import pydantic
+
+from plimsoll.chats.message import Message, Role
+from plimsoll.chats.setup import ChatSetup
+from plimsoll.chats.store import ChatStore, NoSuchChat, StoredChat
+from plimsoll.chats.text import checked_title, title_from, whole_characters
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.events import FinishReason, Usage
+
+Record = dict[str, Any]
+_Time = Annotated[float, pydantic.Field(ge=0, le=10**11)]
+_SPEAKERS = {"system": "System", "user": "You", "assistant": "Assistant"}
+_EXPECTED = "Choose a JSON file that Plimsoll exported."
+
+
+class _Message(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    role: Role
+    content: str
+    reasoning: str = ""
+    model: str | None = None
+    preset: str | None = None
+    seed: int | None = None
+    usage: Usage | None = None
+    finish_reason: FinishReason | None = None
+    error: str | None = None
+    notes: tuple[str, ...] = ()
+    pinned: bool = False
+    edited: bool = False
+    extras: dict[str, Any] = {}
+
+    def as_message(self) -> Message:
+        facts = {name: getattr(self, name) for name in _Message.model_fields}
+        return Message(0, state="failed" if self.error else "done", **facts)
+
+
+class _Node(_Message):
+    parent: int | None = None  # its place in the list
+    selected: bool = False
+
+
+class _Chat(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(defer_build=True)
+
+    title: str = ""
+    messages: list[_Message]  # the selected branch
+    id: str = ""
+    created_at: _Time | None = None
+    updated_at: _Time | None = None
+    pinned: bool = False
+    setup: ChatSetup = pydantic.Field(default_factory=ChatSetup)
+    files: dict[str, str] = {}
+    tree: list[_Node] = []  # every branch, where there are several
+
+
+@dataclass
+class Imported:
+    chat_ids: list[str] = field(default_factory=list)
+    already_here: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def record_of(
+    chat: StoredChat, newest: Callable[[str, Message], Message] = lambda _, stored: stored
+) -> Record:
+    def entry(stored: Message) -> Record:
+        facts = _Message.model_validate(newest(chat.chat_id, stored), from_attributes=True)
+        return facts.model_dump(mode="json", exclude_defaults=True)
+
+    branch, nodes = chat.path(chat.leaf_id), chat.everything()
+    record: Record = {"title": chat.row["title"], "messages": [entry(message) for message in branch]}
+    record |= {name: chat.row[name] for name in ("id", "created_at", "updated_at")}
+    record |= {"pinned": bool(chat.row["pinned"]), "setup": json.loads(chat.row["setup"])}
+    if files := chat.files():
+        record["files"] = files
+    if len(nodes) > len(branch):
+        places: dict[int | None, int] = {message.id: place for place, (message, _) in enumerate(nodes)}
+        record["tree"] = [
+            entry(message) | {"parent": places.get(message.parent_id), "selected": selected}
+            for message, selected in nodes
+        ]
+    return record
+
+
+def as_json(records: Iterable[Record], ascii_only: bool = False) -> Iterator[str]:
+    """In pieces, so that thousands of chats need not be in memory at once."""
+    yield "["
+    for place, record in enumerate(records):
+        yield ("," if place else "") + "\n" + json.dumps(record, indent=2, ensure_ascii=ascii_only)
+    yield "\n]\n"
+
+
+def as_markdown(records: Iterable[Record]) -> Iterator[str]:
+    for record in records:
+        yield f"# {record['title'] or 'New chat'}\n\n"
+        if system_prompt := record["setup"].get("system_prompt"):
+            yield f"## System\n\n{system_prompt}\n\n"
+        for message in record["messages"]:
+            model = f" ({message['model']})" if "model" in message else ""
+            yield f"## {_SPEAKERS[message['role']]}{model}\n\n"
+            if reasoning := message.get("reasoning"):
+                yield f"<details><summary>Reasoning</summary>\n\n{reasoning}\n\n</details>\n\n"
+            yield f"{message['content']}\n\n"
+
+
+def import_into(store: ChatStore, content: bytes) -> Imported:
+    """Adds chats and changes none. One that cannot be read is named and skipped."""
+    imported = Imported()
+    for number, entry in enumerate(_entries(content), 1):
+        try:
+            chat = _Chat.model_validate(entry)
+            if _is_here(store, chat):
+                imported.already_here += 1
+            else:
+                imported.chat_ids.append(_add(store, chat))
+        except ValueError as error:
+            title = entry.get("title") if isinstance(entry, dict) else None
+            name = f"Chat {number}" + (f" ({title_from(title)})" if isinstance(title, str) else "")
+            reason = _first_fault(error) if isinstance(error, pydantic.ValidationError) else error
+            imported.problems.append(f"{name} was skipped: {reason}.")
+    return imported
+
+
+def _first_fault(error: pydantic.ValidationError) -> str:
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    return f"{place}: {fault['msg']}" if place else "it is not a chat"
+
+
+def _entries(content: bytes) -> list[Any]:
+    try:
+        parsed = json.loads(content, parse_constant=lambda name: None)  # a page cannot read NaN
+        # Once more, to mend the half characters that JSON's escapes can spell.
+        parsed = json.loads(whole_characters(json.dumps(parsed, ensure_ascii=False, allow_nan=False)))
+    except (ValueError, RecursionError) as error:
+        raise PlimsollError(f"This file is not JSON that can be read ({error}). {_EXPECTED}") from error
+    if isinstance(parsed, dict):
+        return [parsed]
+    if not isinstance(parsed, list):
+        raise PlimsollError(f"This file holds no list of chats. {_EXPECTED}")
+    return parsed
+
+
+def _is_here(store: ChatStore, chat: _Chat) -> bool:
+    with contextlib.suppress(NoSuchChat), store.reading(chat.id) as here:
+        shown = [(message.role, message.content) for message in here.path(here.leaf_id)]
+        same = shown == [(message.role, message.content) for message in chat.messages]
+        return same and here.row["updated_at"] == chat.updated_at
+    return False
+
+
+def _add(store: ChatStore, source: _Chat) -> str:
+    opening = next((message.content for message in source.messages if message.role == "user"), "")
+    with store.writing(None) as chat:
+        chat.adopt_id(source.id)  # so that importing the file again adds nothing
+        chat.rename(checked_title(source.title) if source.title.strip() else title_from(opening))
+        times = source.model_dump(include={"created_at", "updated_at"}, exclude_none=True)
+        chat.update(pinned=source.pinned, setup=source.setup.model_dump_json(), **times)
+        chat.keep_files(source.files)
+        if source.tree:
+            _add_tree(chat, source.tree)
+        else:
+            chat.add_copies(None, (message.as_message() for message in source.messages))
+    return chat.chat_id
+
+
+def _add_tree(chat: StoredChat, nodes: list[_Node]) -> None:
+    added: list[Message] = []
+    for place, node in enumerate(nodes):
+        if node.parent is not None and not 0 <= node.parent < place:
+            raise ValueError(f"tree.{place} does not come after its parent")
+        added.append(chat.add(None if node.parent is None else added[node.parent].id, node.as_message()))
+    chat.prefer(message for message, node in zip(added, nodes, strict=True) if node.selected)

@@ -1,0 +1,32 @@
+"""What a planner is given when the model is to write in a chat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from plimsoll.chats.generation import Plan
+from plimsoll.chats.message import Message
+from plimsoll.chats.setup import ChatSetup
+from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.options.sampling import SamplingOptions
+
+Kind = Literal["reply", "continue", "impersonate"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    chat_id: str
+    kind: Kind
+    branch: Sequence[Message]  # what comes before the message that is to be written
+    setup: ChatSetup
+    sampling: SamplingOptions
+    model: LoadedModel
+    backend: Backend
+    begun: str = ""  # the message starts with this, and the model writes what follows
+    begun_reasoning: str = ""
+    # The chat's files by key: texts too large for a message's extras.
+    read_file: Callable[[str], str | None] = lambda key: None
+    keep_file: Callable[[str, str], None] = lambda key, text: None
+
+
+Planner = Callable[[Turn], Plan]
