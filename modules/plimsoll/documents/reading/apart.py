@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import time
+from collections.abc import Callable
 
 import psutil
 
@@ -19,6 +20,7 @@ MOST_MEMORY = 2 * GIB
 _WAY_OUT = "Export or print it to a new file, and use that."
 
 _Call = tuple[str, str, bytes, str | None]
+_Parser = Callable[[str, bytes, str | None, Work], Document]
 _Message = Stage | PlimsollError | Document
 
 
@@ -31,6 +33,12 @@ def read_apart(kind: str, name: str, data: bytes, encoding: str | None, work: Wo
             return _wait(child, name, work)
         except ChildDied as error:
             raise PlimsollError(f"{name} seems to be damaged. {error} {_WAY_OUT}") from None
+
+
+def parser_of(kind: str) -> _Parser:
+    """Imports its library, which the app's process never needs."""
+    parser: _Parser = importlib.import_module(f"{__package__}.{kind}").read
+    return parser
 
 
 def _wait(child: Child[_Call, _Message], name: str, work: Work) -> Document:
@@ -65,7 +73,7 @@ def _memory_of(pid: int) -> int:
 
 def _serve(channel: Channel[_Message, _Call]) -> None:
     kind, name, data, encoding = channel.receive()
-    read = importlib.import_module(f"{__package__}.{kind}").read
+    read = parser_of(kind)
     try:
         channel.send(read(name, data, encoding, Work(channel.send)))
     except PlimsollError as error:

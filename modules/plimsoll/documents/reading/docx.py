@@ -32,13 +32,15 @@ def read(name: str, data: bytes, encoding: str | None, work: Work) -> Document:
         pictures = sum(1 for _ in body.iter("{*}blip", "{*}imagedata"))
         if pictures and not blocks:
             raise PlimsollError(
-                f"{name} is scanned: it has pictures and no text. Run it through text recognition (OCR) first."
+                f"{name} is scanned: it has only pictures. Run it through text recognition (OCR) first."
             )
         blocks += _asides(package, reader)
     except (zipfile.BadZipFile, etree.XMLSyntaxError):
         raise PlimsollError(f"{name} is damaged, and cannot be opened. Download or save it again.") from None
     counted = "Its picture was" if pictures == 1 else f"Its {pictures} pictures were"
-    return Document(name, clean_text("\n\n".join(blocks)), notices=(f"{counted} not read.",) if pictures else ())
+    return Document(
+        name, clean_text("\n\n".join(blocks)), notices=(f"{counted} not read.",) if pictures else ()
+    )
 
 
 class _Package:
@@ -142,7 +144,9 @@ class _Reader:
             cells = [""] * min(int(_value(row, "{*}trPr/{*}gridBefore") or 0), 64)
             for cell in _within(row, "tc"):
                 merge = cell.find("{*}tcPr/{*}vMerge")
-                goes_on = merge is not None and _attribute(merge, "val") != "restart" and len(cells) < len(above)
+                goes_on = (
+                    merge is not None and _attribute(merge, "val") != "restart" and len(cells) < len(above)
+                )
                 cells.append(above[len(cells)] if goes_on else " ".join(self.blocks(cell)))
                 cells += [""] * (min(int(_value(cell, "{*}tcPr/{*}gridSpan") or 1), 64) - 1)
             yield (above := cells)

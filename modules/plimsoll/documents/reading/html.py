@@ -34,7 +34,7 @@ def read(name: str, data: bytes, encoding: str | None, work: Work) -> Document:
     source = re.sub(r"(?i)</(?:body|html)\s*>", "", clean_text(source))
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(source.encode(), parser)
-    if any(entry.level_name == "FATAL" for entry in parser.error_log):  # type: ignore[attr-defined]
+    if any(entry.level_name == "FATAL" for entry in parser.error_log):
         raise PlimsollError(f"{name} is damaged: its tags cannot be followed. Save it as PDF or plain text.")
     text = "" if root is None else _tidy(_content(root))
     if not text:

@@ -100,6 +100,8 @@ def _notice(fault: str, pages: Sequence[int], total: int) -> str:
 
 
 def _ranges(pages: Sequence[int]) -> str:
-    runs = [[page for _, page in run] for _, run in itertools.groupby(enumerate(pages), lambda p: p[1] - p[0])]
+    runs = [
+        [page for _, page in run] for _, run in itertools.groupby(enumerate(pages), lambda p: p[1] - p[0])
+    ]
     named = [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return ", ".join(named[:_MOST_RANGES]) + (" and more" if len(named) > _MOST_RANGES else "")
