@@ -16,8 +16,9 @@ from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
 from plimsoll.engine.planner import Planner
-from plimsoll.engine.pool import Engine
+from plimsoll.engine.pool import QUEUE_LIMIT, Engine
 from plimsoll.engine.protection import describe_worker
+from plimsoll.engine.room import Room
 from plimsoll.engine.tasks import Tasks
 from plimsoll.engine.watch import Watch
 from plimsoll.memory.hardware import read_hardware
@@ -39,6 +40,7 @@ class Runtime:
         folders: Folders,
         load_flags: LoadOptions | None = None,
         sampling_flags: Mapping[str, Any] | None = None,
+        queue_limit: int = QUEUE_LIMIT,
     ) -> None:
         self.folders = folders
         self.hardware = read_hardware()
@@ -48,10 +50,12 @@ class Runtime:
         self.parameters = Parameters(self.settings, Presets(folders.presets, folders.shipped_presets), preset)
         self.catalog = Catalog(folders, self.settings)
         self.loaders = Loaders(self.hardware, folders.cache)
-        self.engine = Engine()
-        self.planner = Planner(self.loaders, self.engine.statuses)
+        self.engine = Engine(queue_limit)
+        self.room = Room(self.engine)
+        self.planner = Planner(self.loaders, self.engine.all_statuses)
         self.models = Models(
             self.engine,
+            self.room,
             self.catalog,
             self.loaders,
             self.planner,
@@ -59,7 +63,7 @@ class Runtime:
             load_flags or LoadOptions(),
             self._remembers_model,
         )
-        self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.statuses)
+        self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.all_statuses)
         self.renderer = Renderer()
 
     def close(self) -> None:
@@ -78,8 +82,9 @@ class App(Runtime):
         load_flags: LoadOptions | None = None,
         sampling_flags: Mapping[str, Any] | None = None,
         idle_minutes: float = 0,
+        queue_limit: int = QUEUE_LIMIT,
     ) -> None:
-        super().__init__(folders, load_flags, sampling_flags)
+        super().__init__(folders, load_flags, sampling_flags, queue_limit)
         backend, sampling = self.models.backend, self.settings.sampling
         self._database = Database(folders.database)
         self.library = Library(folders.data)

@@ -14,10 +14,13 @@ from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.core.events import Text
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Work
+from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Request
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.local import LocalBackend, Surroundings
 from plimsoll.engine.planner import Planner
+from plimsoll.engine.pool import Engine
+from plimsoll.engine.room import Room
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -30,7 +33,7 @@ SHORT = Request(Prompt("One, two, three,"), SamplingOptions(temperature=0, max_n
 
 
 def lone_backend(find, loaders):
-    surroundings = Surroundings(loaders, Planner(loaders, list), lambda _: None, lambda _: None)
+    surroundings = Surroundings(loaders, Growth(Planner(loaders, list)), Room(Engine()), lambda _: None)
     return LocalBackend("m", find, lambda _: SMALL, surroundings)
 
 

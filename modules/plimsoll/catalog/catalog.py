@@ -36,7 +36,17 @@ class Catalog:
 
     def list(self) -> builtins.list[ModelFacts]:
         """Every language model on this computer as of now, by name."""
+        return [facts for facts in self.all_models() if facts.kind == "language"]
+
+    def embedding_models(self) -> builtins.list[ModelFacts]:
+        return [facts for facts in self.all_models() if facts.kind == "embedding"]
+
+    def all_models(self) -> builtins.list[ModelFacts]:
         return self._local.listed()
+
+    def named(self, name: str) -> ModelFacts | None:
+        """For a name that a request gave: an entry of `all_models`, never a path or a download."""
+        return self._local.named(name)
 
     def folders(self) -> builtins.list[Path]:
         """Those that the user added."""

@@ -13,6 +13,7 @@ from plimsoll.core.errors import PlimsollError
 
 _COMPANION = re.compile(r"mmproj|imatrix\.gguf$|^imatrix|^mtp-|^ggml-vocab-", re.IGNORECASE)
 _SMALL_FILE = re.compile(r".*\.(json|jinja|model|tiktoken)|(merges|vocab)\.txt")
+_MODULE_FILE = re.compile(r"\d+_\w+/(config\.json|model\.safetensors|pytorch_model\.bin)")
 _NOT_NEEDED = re.compile(r".*\.index\.json|.*_results\.json|trainer_state\.json")
 
 
@@ -49,7 +50,8 @@ def files_to_fetch(hub_id: HubId, files: Collection[str]) -> list[str]:
     """Weights come last, so that a folder whose download was interrupted never looks complete."""
     top_level = [file for file in files if "/" not in file]
     if not hub_id.choice and is_model_folder(top_level):
-        return _folder_files(top_level)
+        # A sentence-transformers model keeps its pooling and dense layers in numbered folders.
+        return _module_files(files) + _folder_files(top_level)
     sets = gguf_sets(files)
     if key := choose_set(sets, hub_id.choice):
         return sets[key]
@@ -63,6 +65,15 @@ def files_to_fetch(hub_id: HubId, files: Collection[str]) -> list[str]:
     raise NotOffered(
         f"{hub_id.repository} has neither GGUF files nor a config.json with safetensors or PyTorch weights. "
         "Look for a repository of the same model with GGUF in its name."
+    )
+
+
+def _module_files(files: Collection[str]) -> list[str]:
+    found = [file for file in files if _MODULE_FILE.fullmatch(file)] if "modules.json" in files else []
+    return sorted(
+        file
+        for file in found
+        if file.replace("pytorch_model.bin", "model.safetensors") not in {*found} - {file}
     )
 
 

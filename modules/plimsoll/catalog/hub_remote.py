@@ -155,7 +155,7 @@ def _in_light_of(sample: RemoteModel, models: list[RemoteModel]) -> list[RemoteM
         name=sample.facts.name,
         format=found.facts.format if found.facts.format == "mlx" else sample.facts.format,
         size_bytes=sample.facts.size_bytes,
-        problem=None if found.language_model else found.facts.problem,  # the weights are missing, of course
+        problem=None if found.listed else found.facts.problem,  # the weights are missing, of course
     )
     shape = read_shape(facts)
 

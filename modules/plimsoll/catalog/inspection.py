@@ -11,7 +11,7 @@ from plimsoll.core.units import format_bytes
 @dataclass(frozen=True)
 class Inspection:
     facts: ModelFacts
-    language_model: bool = True
+    listed: bool = True  # False for what is neither a language model nor an embedding model
     incomplete: bool = False  # a file is missing or cut off
 
 
@@ -25,7 +25,7 @@ class Incomplete(Unusable):
 
 def not_a_language_model(facts: ModelFacts, what: str) -> Inspection:
     problem = f"This is {what}, not a model that writes text. Choose a language model."
-    return Inspection(replace(facts, problem=problem), language_model=False)
+    return Inspection(replace(facts, problem=problem), listed=False)
 
 
 def read_opening(path: Path, count: int = 64) -> bytes:

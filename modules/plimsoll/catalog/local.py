@@ -15,7 +15,7 @@ from plimsoll.catalog.inspection import Inspection
 from plimsoll.catalog.inspector import Inspector
 from plimsoll.catalog.model_folder import is_model_folder
 from plimsoll.catalog.paths import is_folder, path_from, printable, visible_children
-from plimsoll.core.errors import PlimsollError
+from plimsoll.core.errors import PlimsollError, UnsuitableModel
 from plimsoll.core.model import ModelFacts
 
 
@@ -25,9 +25,14 @@ class LocalModels:
         self._inspector = Inspector()
 
     def listed(self) -> list[ModelFacts]:
-        return sorted(
-            self._language_models(self._roots()), key=lambda facts: (facts.name.lower(), facts.name)
-        )
+        return sorted(self._models(self._roots()), key=lambda facts: (facts.name.lower(), facts.name))
+
+    def named(self, name: str) -> ModelFacts | None:
+        """Never takes the name for a path."""
+        entries = {entry.name: entry for entry in discover(self._roots())}
+        matches = [entries[name]] if name in entries else _loosely_named(name.strip(), list(entries.values()))
+        models = [found.facts for found in map(self._inspect, matches) if found.listed]
+        return _only(models, f"“{name}” could mean")
 
     def look_up(self, name: str) -> ModelFacts | None:
         """An exact name wins over a path, and a path over a loosely written name."""
@@ -45,20 +50,13 @@ class LocalModels:
             holds_model = any(entry.path.is_relative_to(path) for entry in entries.values())
             if holds_model or (os.path.lexists(path) and not is_folder(path)):
                 return self.at(path)
-        if (hub_id := parse_hub_id(name)) and (entry := _cached(hub_id, list(entries.values()))):
-            return self._inspect(entry).facts
-        spellings = [name.lower() + ending for ending in ("", ".gguf", ":latest")]
-        matches = [
-            entry
-            for entry in entries.values()
-            if entry.name.lower() in spellings or entry.name.lower().rpartition("/")[2] in spellings
-        ]
+        matches = _loosely_named(name, list(entries.values()))
         return _only([self._inspect(entry).facts for entry in matches], f"“{name}” could mean")
 
     def at(self, path: Path) -> ModelFacts:
         """Under its name in the list, if it has one, and otherwise under its own."""
         if is_folder(path) and not is_model_folder(names := [c.name for c in visible_children(path)]):
-            inside = _only(self._language_models([Root(path, "")]), f"{path} holds", by_path=True)
+            inside = _only(self._models([Root(path, "")]), f"{path} holds", by_path=True)
             if not inside and not {"config.json", "adapter_config.json"} & set(names):
                 raise PlimsollError(f"{path} holds no model: no GGUF file, and no config.json with weights.")
             path = inside.path if inside else path
@@ -93,8 +91,8 @@ class LocalModels:
             )
         return PlimsollError(f"There is no model “{name}” on this computer. {advice}")
 
-    def _language_models(self, roots: list[Root]) -> list[ModelFacts]:
-        return [found.facts for found in map(self._inspect, discover(roots)) if found.language_model]
+    def _models(self, roots: list[Root]) -> list[ModelFacts]:
+        return [found.facts for found in map(self._inspect, discover(roots)) if found.listed]
 
     def _inspect(self, entry: Entry) -> Inspection:
         if entry.problem:
@@ -104,6 +102,17 @@ class LocalModels:
         return replace(
             found, facts=replace(found.facts, name=entry.name, source=entry.source, problem=problem)
         )
+
+
+def _loosely_named(name: str, entries: list[Entry]) -> list[Entry]:
+    if (hub_id := parse_hub_id(name)) and (cached := _cached(hub_id, entries)):
+        return [cached]
+    spellings = [name.lower() + ending for ending in ("", ".gguf", ":latest")]
+    return [
+        entry
+        for entry in entries
+        if entry.name.lower() in spellings or entry.name.lower().rpartition("/")[2] in spellings
+    ]
 
 
 def _cached(hub_id: HubId, entries: list[Entry]) -> Entry | None:
@@ -125,5 +134,5 @@ def _cached(hub_id: HubId, entries: list[Entry]) -> Entry | None:
 def _only(models: list[ModelFacts], subject: str, by_path: bool = False) -> ModelFacts | None:
     if len(models) > 1:
         names = ", ".join(facts.path.name if by_path else facts.name for facts in models[:8])
-        raise PlimsollError(f"{subject} {len(models)} models ({names}). Name one of them.")
+        raise UnsuitableModel(f"{subject} {len(models)} models ({names}). Name one of them.")
     return models[0] if models else None

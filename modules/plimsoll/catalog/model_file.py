@@ -21,6 +21,7 @@ from plimsoll.catalog.recommended import from_gguf
 from plimsoll.catalog.shards import is_piece, shard_names, whole_name
 from plimsoll.core.model import ModelFacts
 
+_RANKING = 4  # llama.cpp's pooling type for rerankers
 _UNVERSIONED_GGML = b"lmgg"
 _GGML_MAGICS = (_UNVERSIONED_GGML, b"fmgg", b"tjgg")
 _WHISPER_VOCABULARIES = range(51864, 51867)
@@ -50,7 +51,7 @@ def inspect_file(path: Path) -> Inspection:
         _check_loadable(shards, headers)
     except (Unusable, OSError) as error:
         is_listed = path.suffix.lower() != ".bin" or facts.architecture is not None
-        return replace(faulty(facts, error), language_model=is_listed)
+        return replace(faulty(facts, error), listed=is_listed)
     return Inspection(facts)
 
 
@@ -72,6 +73,7 @@ def _with_metadata(facts: ModelFacts, header: GgufHeader) -> ModelFacts:
         trained_context=positive(metadata.get(f"{architecture}.context_length")),
         n_layers=positive(metadata.get(f"{architecture}.block_count")),
         encoder_decoder=architecture == "t5",
+        kind="embedding" if positive(metadata.get(f"{architecture}.pooling_type")) else "language",
         recommended_sampling=from_gguf(metadata),
     )
 
@@ -89,8 +91,11 @@ def _other_kind(headers: list[GgufHeader]) -> str | None:
         return "a vocabulary without weights"
     if architecture in _SPEECH_ARCHITECTURES:
         return "a speech model"
-    if architecture.endswith(("bert", "encoder")) or positive(metadata.get(f"{architecture}.pooling_type")):
-        return "an embedding model"
+    pooling = metadata.get(f"{architecture}.pooling_type")
+    if pooling == _RANKING or any(tensor.name.startswith("cls.") for tensor in headers[0].tensors):
+        return "a model that ranks or classifies"
+    if architecture.endswith(("bert", "encoder")) and not positive(pooling):
+        return "an encoder that does not say how to pool its vectors"
     if not any(key.startswith(("tokenizer.", "split.", f"{architecture}.block_count")) for key in metadata):
         return "a set of weights without a vocabulary"
     return None

@@ -69,7 +69,9 @@ def inspect_folder(path: Path) -> Inspection:
         with contextlib.suppress(Unusable, OSError):  # a model can do without this file
             recommended = from_generation_config(read_json_object(path / "generation_config.json"))
             facts = replace(facts, recommended_sampling=recommended)
-        if what := _other_kind(config, names):
+        if "modules.json" in names:  # of sentence-transformers
+            facts = replace(facts, kind="embedding")
+        elif what := _other_kind(config):
             return not_a_language_model(facts, what)
         if not weights:
             raise Incomplete(f"{path} has no weights (model.safetensors). Download the model again.")
@@ -123,10 +125,8 @@ def _is_mamba_ssm(config: Mapping[str, Any]) -> bool:
     return "d_model" in config and "n_layer" in config
 
 
-def _other_kind(config: Mapping[str, Any], names: Collection[str]) -> str | None:
+def _other_kind(config: Mapping[str, Any]) -> str | None:
     model_type, classes = _text(config.get("model_type")), config.get("architectures")
-    if "modules.json" in names:  # of sentence-transformers
-        return "an embedding model"
     if _HEARS_OR_SPEAKS.search(model_type or ""):
         return f"a model for sound or images ({model_type})"
     if isinstance(classes, list) and classes:

@@ -11,6 +11,7 @@ ModelFormat = Literal[
     "pytorch",  # a Hugging Face folder with pickled weights
     "mlx",  # a folder with weights quantised by MLX
 ]
+ModelKind = Literal["language", "embedding"]
 
 
 @dataclass(frozen=True)
@@ -26,4 +27,5 @@ class ModelFacts:
     n_layers: int | None = None
     encoder_decoder: bool = False
     problem: str | None = None  # why it cannot be loaded, and the way out
+    kind: ModelKind = "language"
     recommended_sampling: tuple[tuple[str, float], ...] = ()  # names of sampling options, and their values

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from plimsoll.core.events import Done, Event, Failed, Text
+from plimsoll.core.events import Done, Event, Failed, Queued, Text
 from plimsoll.engine.backend import Activity
 
 _SPEED_WINDOW = 32  # tokens
@@ -16,6 +16,7 @@ _SPEED_WINDOW = 32  # tokens
 class _Request:
     tokens: int
     writing: bool = False
+    queued: bool = False
 
 
 class ActivityMeter:
@@ -39,6 +40,7 @@ class ActivityMeter:
     def note(self, request_id: int, event: Event) -> None:
         with self._lock:
             request = self._running[request_id]
+            request.queued = isinstance(event, Queued)
             if isinstance(event, Text):
                 request.tokens += 1
                 request.writing = True
@@ -63,7 +65,12 @@ class ActivityMeter:
             requests = self._running.values()
             reading = not all(request.writing for request in requests)
             return Activity(
-                len(requests), reading, self._speed(), max(request.tokens for request in requests)
+                len(requests),
+                reading,
+                self._speed(),
+                max(request.tokens for request in requests),
+                requests=len(requests),
+                waiting=sum(request.queued for request in requests),
             )
 
     def _speed(self) -> float | None:

@@ -24,6 +24,7 @@ class LoadedModel:
     tokenizer: TokenizerInfo
     notices: tuple[str, ...]  # each correction or fallback, for the user
     forced: bool = False  # it was loaded although it does not fit
+    context_is_automatic: bool = False  # so it may grow
 
     @property
     def n_ctx(self) -> int:
@@ -43,23 +44,45 @@ class BackendStatus:
     error: str | None = None  # when crashed, resting or failed
     pid: int | None = None
     advice: Advice | None = None  # the memory plan by which it was loaded, or refused
+    facts: ModelFacts | None = None  # once it has been found
 
 
 @dataclass(frozen=True)
 class Activity:
     """What a back end is doing, for the indicators."""
 
-    running: int = 0  # requests
+    running: int = 0  # requests that are with the worker
     reading: bool = False  # one of them is still at its prompt
     tokens_per_second: float | None = None  # of the replies now being written, or else of the last
     context_tokens: int = 0  # held by the largest running request, or else by the last
     idle_seconds: float = 0.0
+    requests: int = 0  # `running`, and those on their way to the worker
+    waiting: int = 0  # of `requests`, those whose turn has not come
 
 
-class Backend(Protocol):
+class Worker(Protocol):
+    """Anything that holds a model in memory."""
+
     def status(self) -> BackendStatus:
         """Never waits."""
 
+    def activity(self) -> Activity:
+        """Never waits."""
+
+    def drop_caches(self) -> None:
+        """Forgets the cached prompts that no running request needs."""
+
+    def rest(self, reason: str, if_idle_for: float = 0) -> bool:
+        """Ends every job with `reason` and gives back the model's memory, until the next request.
+
+        With `if_idle_for`, only if it has had no request for that many seconds. Says whether it did.
+        """
+
+    def close(self) -> None:
+        """Stops loading, ends every job and gives back all memory."""
+
+
+class Backend(Worker, Protocol):
     def wait_until_ready(self, cancel: threading.Event | None = None) -> LoadedModel:
         """Loads again after a crash. Raises the load's PlimsollError, or Cancelled (the load goes on)."""
 
@@ -69,17 +92,17 @@ class Backend(Protocol):
     def submit(self, request: Request) -> Job:
         """Returns at once. Whatever goes wrong, an overlong prompt included, is the job's Failed event."""
 
-    def activity(self) -> Activity:
-        """Never waits."""
+    def longest_context(self) -> int:
+        """That the memory plan and the model's training allow, and at least the present one. It is quick."""
 
-    def drop_caches(self) -> None:
-        """Forgets the cached prompts that no running request needs."""
+    def ensure_context(
+        self,
+        prompt_tokens: int,
+        reply_tokens: int | None = None,
+        cancel: threading.Event | None = None,
+        asked: bool = False,
+    ) -> LoadedModel:
+        """Reloads with a longer context where that is needed and fits, once the running replies have ended.
 
-    def rest(self, reason: str, if_idle_for: float = 0) -> None:
-        """Ends every job with `reason` and gives back the model's memory, until the next request.
-
-        With `if_idle_for`, only if it has had no request for that many seconds.
+        A context that the user set changes only if they `asked`. Raises ContextOverflow.
         """
-
-    def close(self) -> None:
-        """Stops loading, ends every job and gives back all memory."""

@@ -3,23 +3,27 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from plimsoll.core.errors import Cancelled, PlimsollError
+from plimsoll.core.errors import Cancelled, ContextOverflow, ModelsBusy, PlimsollError
 from plimsoll.core.events import Done, Failed, Queued, Usage
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage, Work
-from plimsoll.engine.backend import Activity, Backend, BackendStatus, LoadedModel
+from plimsoll.engine.backend import Activity, BackendStatus, LoadedModel
+from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.loaders import Loaders
-from plimsoll.engine.planner import Planner
+from plimsoll.engine.room import Room
 from plimsoll.engine.worker_link import LoaderFailed, WorkerLink
 from plimsoll.loaders.light import Loader
-from plimsoll.memory.advice import Advice
+from plimsoll.memory.advice import Advice, advise
+from plimsoll.memory.longer_context import roomy_context, tokens_wanted
+from plimsoll.memory.plan import Plan
+from plimsoll.memory.sharing import beside
 from plimsoll.options.load import LoadOptions
 from plimsoll.processes.service import Service
 from plimsoll.worker.protocol import Load
@@ -31,8 +35,8 @@ _UNLOADED = "The model was unloaded. Load one on the Model tab and try again."
 @dataclass(frozen=True)
 class Surroundings:
     loaders: Loaders
-    planner: Planner
-    make_room: Callable[[Backend], None]  # called once the plan allows the load, before the worker starts
+    growth: Growth
+    room: Room
     on_loaded: Callable[[LoadedModel], None]
 
 
@@ -45,14 +49,18 @@ class LocalBackend:
         find: Callable[[Work], ModelFacts],
         options: Callable[[ModelFacts], LoadOptions],
         surroundings: Surroundings,
+        facts: ModelFacts | None = None,
     ) -> None:
         self._find = find
         self._options = options
         self._around = surroundings
         self._rest_reason: str | None = None
         self._arriving: set[Job] = set()  # submitted, and not yet with the worker
+        self._entering: set[Job] = set()  # of those, the ones that a reload must wait for
+        self._growing = False
+        self._failure: type[PlimsollError] = PlimsollError
         self._changed = threading.Condition()
-        self._status = BackendStatus(name, "loading", Stage("Finding the model"))
+        self._status = BackendStatus(name, "loading", Stage("Finding the model"), facts=facts)
         self._work = Work(lambda stage: self._update(stage=stage))
         self._link: WorkerLink | None = None
         self._tokenizer: Service | None = None
@@ -72,13 +80,10 @@ class LocalBackend:
             if self._status.state in ("crashed", "resting"):
                 self._update(state="loading", stage=Stage("Loading the model again"), error=None)
                 self.start()
-            while self._status.state == "loading":
-                if cancel and cancel.is_set():
-                    raise Cancelled("Stopped.")
-                self._changed.wait(0.05)
+            self._wait_until(lambda: self._status.state != "loading", cancel)
             status = self._status
         if status.state != "ready" or not status.model:
-            raise PlimsollError(status.error)
+            raise self._failure(status.error or _UNLOADED)
         return status.model
 
     def encode(self, prompt: Prompt) -> list[int]:
@@ -99,24 +104,49 @@ class LocalBackend:
         threading.Thread(target=self._hand_over, args=[request, job], daemon=True).start()
         return job
 
+    def longest_context(self) -> int:
+        model, advice = self._status.model or self.wait_until_ready(), self._status.advice
+        assert advice
+        return max(model.n_ctx, self._around.growth.longest(advice))
+
+    def ensure_context(
+        self,
+        prompt_tokens: int,
+        reply_tokens: int | None = None,
+        cancel: threading.Event | None = None,
+        asked: bool = False,
+    ) -> LoadedModel:
+        model, wanted = self.wait_until_ready(cancel), tokens_wanted(prompt_tokens, reply_tokens)
+        if model.n_ctx < wanted and (asked or model.context_is_automatic):
+            self._grow(prompt_tokens, wanted, cancel)
+            model = self.wait_until_ready(cancel)
+        if prompt_tokens >= model.n_ctx:
+            grows = asked or model.context_is_automatic
+            longest = self.longest_context() if grows else model.n_ctx
+            raise ContextOverflow(prompt_tokens, longest if longest <= prompt_tokens else model.n_ctx)
+        return model
+
     def activity(self) -> Activity:
-        link = self._link
-        return link.meter.read() if link and self._status.state == "ready" else Activity()
+        link, arriving = self._link, len(self._arriving)
+        activity = link.meter.read() if link and self._status.state == "ready" else Activity()
+        return replace(activity, requests=activity.requests + arriving, waiting=activity.waiting + arriving)
 
     def drop_caches(self) -> None:
         if (link := self._link) and self._status.state == "ready":
             link.drop_caches()
 
-    def rest(self, reason: str, if_idle_for: float = 0) -> None:
+    def rest(self, reason: str, if_idle_for: float = 0) -> bool:
         with self._changed:
             if if_idle_for and (self._arriving or self.activity().idle_seconds < if_idle_for):
-                return
+                return False
             if self._link and self._link.alive:
                 self._rest_reason = reason
                 self._link.kill()
+            return True
 
     def close(self) -> None:
         self._work.cancel.set()
+        self._failure = PlimsollError
         self._update(state="closed", stage=None, error=_UNLOADED, pid=None)
         if self._link:
             self._link.kill()
@@ -129,11 +159,42 @@ class LocalBackend:
                 self._status = replace(self._status, **changes)
             self._changed.notify_all()
 
+    def _wait_until(self, condition: Callable[[], bool], cancel: threading.Event | None) -> None:
+        with self._changed:
+            while not condition():
+                if cancel and cancel.is_set():
+                    raise Cancelled("Stopped.")
+                self._changed.wait(0.05)
+
+    def _grow(self, prompt_tokens: int, wanted: int, cancel: threading.Event | None) -> None:
+        """New jobs are held back meanwhile, or the running ones might never all have ended."""
+        with self._changed:
+            self._wait_until(lambda: not self._growing, cancel)
+            self._growing = True
+        try:
+            if self.wait_until_ready(cancel).n_ctx >= wanted:
+                return  # another request has seen to it
+            growth, advice = self._around.growth, self._status.advice
+            assert advice
+            others = self._around.room.plans_beside(self)
+            if not (n_ctx := growth.choose(advice, prompt_tokens, wanted, roomy_context(wanted), others)):
+                return
+            self._wait_until(lambda: not (self._entering or self.activity().running), cancel)
+            growth.n_ctx = n_ctx
+            self.rest(f"{self._status.name} is being reloaded with a context of {n_ctx:,} tokens.")
+            self.wait_until_ready(cancel)
+        finally:
+            self._growing = False
+            self._update()
+
     def _hand_over(self, request: Request, job: Job) -> None:
         seed = request.sampling.seed if request.sampling.seed is not None else secrets.randbelow(2**31) + 1
         try:
-            if self._status.state != "ready":
+            if self._status.state != "ready" or self._growing:
                 job.emit(Queued())
+            with self._changed:
+                self._wait_until(lambda: not self._growing, job.cancelled)
+                self._entering.add(job)
             self.wait_until_ready(job.cancelled)
             prompt = self.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
             assert self._link
@@ -143,21 +204,23 @@ class LocalBackend:
         except Exception as error:
             job.emit(Failed(_explain(error)))
         finally:
+            self._entering.discard(job)
             self._arriving.discard(job)
 
     def _live(self) -> None:
         """The life of one worker process, on a thread of its own."""
-        earlier_link = self._link
+        earlier_link, self._failure = self._link, PlimsollError
         try:
-            model = self._load_with_any(
-                self._status.model.facts if self._status.model else self._find(self._work)
-            )
+            facts = self._status.facts or self._find(self._work)
+            self._update(facts=facts)
+            self._load_with_any(facts)
             assert self._link
-            self._around.on_loaded(model)
-            self._link.meter.restart_idle_time()
-            self._update(state="ready", stage=None, model=model)
             state, message = "crashed", f"{self._link.relay()}\nThe next message loads the model again."
         except Exception as error:
+            if isinstance(error, ModelsBusy):
+                self._failure = ModelsBusy
+            else:
+                self._around.growth.n_ctx = None  # in case that was the cause
             # One that has loaded before may load again, as when memory was short for a while.
             state, message = "crashed" if self._status.model else "failed", _explain(error)
             if self._tokenizer and state == "failed":
@@ -176,7 +239,7 @@ class LocalBackend:
         if link:
             link.finish(message)
 
-    def _load_with_any(self, facts: ModelFacts) -> LoadedModel:
+    def _load_with_any(self, facts: ModelFacts) -> None:
         """Some models that a library seems to have turn out to be beyond it, and another may do."""
         options, loaders = self._options(facts), self._around.loaders
         if earlier := self._status.model:
@@ -195,14 +258,6 @@ class LocalBackend:
         self._tokenizer = None
         return self._load(facts, options.updated({"loader": second}), why)
 
-    def _plan(self, facts: ModelFacts, options: LoadOptions) -> Advice:
-        self._work.report("Planning memory")
-        advice = self._around.planner.advise(facts, options, afresh=True)
-        self._update(name=facts.name, advice=advice)
-        if advice.refused:
-            raise PlimsollError(advice.refusal())
-        return advice
-
     def _start_processes(self, facts: ModelFacts, loader: Loader) -> WorkerLink:
         with self._changed:  # so that `close` either prevents them or finds them
             self._work.report(f"Starting {loader.name}")
@@ -217,23 +272,47 @@ class LocalBackend:
             self._update(pid=self._link.pid)
             return self._link
 
-    def _load(self, facts: ModelFacts, options: LoadOptions, why: str) -> LoadedModel:
-        advice = self._plan(facts, options)
+    def _load(self, facts: ModelFacts, options: LoadOptions, why: str) -> None:
+        self._work.report("Planning memory")
+        alone, grown = self._around.growth.advise(facts, options)
+        self._update(name=facts.name, advice=alone)
+        if alone.refused:
+            raise PlimsollError(alone.refusal())
+
+        def plan_beside(staying: Sequence[Plan]) -> Advice:
+            return replace(advise(*beside(alone.subject, grown, staying)), asked=options)
+
+        with self._around.room.taken_for(self, alone, plan_beside, self._work) as advice:
+            self._update(advice=advice)
+            model = self._start_model(facts, advice, why)
+            assert self._link
+            self._around.on_loaded(model)
+            self._link.meter.restart_idle_time()
+            self._update(state="ready", stage=None, model=model)
+
+    def _start_model(self, facts: ModelFacts, advice: Advice, why: str) -> LoadedModel:
         loader, plan = advice.subject.loader, advice.plan
-        self._around.make_room(self)
         link = self._start_processes(facts, loader)
         assert self._tokenizer
         # With every GPU, reachable or not, so that the loader can say which it cannot use.
         hardware = replace(
             advice.subject.hardware, gpus=advice.subject.hardware.gpus or self._around.loaders.hardware.gpus
         )
-        with ThreadPoolExecutor(1) as beside:
-            info = beside.submit(self._tokenizer.call, "info")
+        with ThreadPoolExecutor(1) as meanwhile:
+            info = meanwhile.submit(self._tokenizer.call, "info")
             report = link.load(Load(loader.package, facts, plan.options, hardware), self._work)
         notices = (*([] if plan.verdict == "fits" else [advice.summary]), *advice.warnings, *report.notices)
         forced = plan.verdict == "too_big"
         model = LoadedModel(
-            facts, loader.name, why, report.options, report.device, info.result(), notices, forced
+            facts,
+            loader.name,
+            why,
+            report.options,
+            report.device,
+            info.result(),
+            notices,
+            forced,
+            context_is_automatic=advice.asked.n_ctx is None,
         )
         _log.info("Loaded %s with %s (%s, context %d).", facts.name, loader.name, model.device, model.n_ctx)
         for notice in notices:

@@ -2,24 +2,31 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
+from pathlib import Path
 
 from plimsoll.catalog import Catalog
 from plimsoll.catalog.starters import Starter
-from plimsoll.core.errors import NoModel, PlimsollError
+from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel, UnsuitableModel
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
-from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.backend import Backend, BackendStatus, LoadedModel
+from plimsoll.engine.growth import Growth
+from plimsoll.engine.lease import Lease
+from plimsoll.engine.listing import Listing, list_models
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.local import LocalBackend, Surroundings
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
+from plimsoll.engine.room import Room
 from plimsoll.memory.advice import Advice
 from plimsoll.memory.alternatives import Alternative
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.settings import SettingsStore
 
 _log = logging.getLogger(__name__)
+_FINDING_SECONDS = 1
 
 
 class Models:
@@ -31,6 +38,7 @@ class Models:
     def __init__(
         self,
         engine: Engine,
+        room: Room,
         catalog: Catalog,
         loaders: Loaders,
         planner: Planner,
@@ -45,7 +53,9 @@ class Models:
         self._planner = planner
         self._settings = settings
         self._remembers = remembers
-        self._lock = threading.RLock()
+        self._room = room
+        self._growths: dict[Path, Growth] = {}  # of guests
+        self._lock = engine.lock
 
     def options_for(self, facts: ModelFacts) -> LoadOptions:
         """Those of its last load from the page, under this run's flags."""
@@ -54,6 +64,12 @@ class Models:
     def load(self, name: str, options: LoadOptions | None = None) -> Backend:
         """`name` is a catalog name, a path or a hub id. `options` replace the remembered ones."""
         return self._start(name, lambda work: self._catalog.resolve(name, work), options)
+
+    def load_listed(self, name: str, options: LoadOptions | None = None) -> Backend:
+        """For a name from a request: only a catalog entry will do."""
+        if not (facts := self._named(name)):
+            raise UnknownModel(f"There is no model “{name}” in the model folders. Name one from the list.")
+        return self._start(facts.name, lambda work: facts, options, facts)
 
     def load_starter(self, starter: Starter) -> Backend:
         def fetch(work: Work) -> ModelFacts:
@@ -79,8 +95,18 @@ class Models:
     def unload(self) -> None:
         """The next start then loads nothing by itself."""
         with self._lock:
-            self._engine.close()
+            for backend in self._engine.backends():
+                self._engine.remove(backend)
             self._settings.update(last_model=None)
+
+    def unload_guest(self, name: str) -> None:
+        for guest in self._engine.guests():
+            if guest.status().name == name:
+                self._engine.remove(guest)
+
+    def unload_all(self) -> None:
+        self.unload()
+        self._engine.close()
 
     @property
     def remembered(self) -> str | None:
@@ -88,33 +114,146 @@ class Models:
         return self._settings.current.last_model
 
     def backend(self) -> Backend:
-        """Where the next request goes. Raises NoModel."""
+        """Where the page's next request goes. Raises NoModel or QueueFull."""
         with self._lock:
-            if backend := self._engine.current():
-                return backend
-            if statuses := self._engine.statuses():
-                raise NoModel(f"{statuses[-1].name} is not loaded. {statuses[-1].error}")
-            if not self.remembered:
-                raise NoModel
-            return self.load(self.remembered)
+            self._engine.require_places()
+            return self._chosen()
 
-    def _start(self, name: str, find: Callable[[Work], ModelFacts], options: LoadOptions | None) -> Backend:
-        def settle(facts: ModelFacts) -> LoadOptions:
-            if options is None:
-                return self.options_for(facts)
-            return options.updated({"memory_budget": self.default_options.memory_budget} | options.given())
+    def use(
+        self, name: str | None, cancel: threading.Event | None = None, places: int = 1, wake: bool = True
+    ) -> Lease:
+        """Waits until the model is ready. A name that is not in the catalog means the loaded model.
 
-        surroundings = Surroundings(
-            self._loaders,
-            self._planner,
-            self._engine.make_room_for,
-            lambda model: self._remember(model, options),
+        `places` is the number of jobs to come. Without `wake`, a resting model stays so: it can count tokens.
+        """
+        if places > (limit := self._engine.queue().limit):
+            raise BadInput(
+                f"{places:,} replies at once are more than the queue holds ({limit:,}). Ask for fewer."
+            )
+        self._engine.require_places(places)
+        facts = self._named(name) if name else None
+        if facts:
+            self._wait_until_the_page_has_found_its_model()
+        with self._lock:
+            self._engine.require_places(places)
+            backend = self._backend_of(facts) if facts else self._default() or self._chosen()
+            lease = Lease(self._engine, backend, max(1, places), cancel)
+        try:
+            if wake or not backend.status().model:
+                backend.wait_until_ready(cancel)
+        except BaseException:
+            lease.release()
+            raise
+        return lease
+
+    def default_status(self) -> BackendStatus | None:
+        """Of the model that a request without a name would get, if that is in the pool."""
+        return backend.status() if (backend := self._default()) else None
+
+    def listing(self) -> list[Listing]:
+        statuses = [*filter(None, [self.default_status()]), *self._engine.all_statuses()]
+        return list_models(self._catalog.all_models(), statuses, self.options_for, self._planner)
+
+    def _chosen(self) -> Backend:
+        if backend := self._engine.current():
+            return backend
+        if statuses := self._engine.statuses():
+            raise NoModel(f"{statuses[-1].name} is not loaded. {statuses[-1].error}")
+        if not (name := self.remembered):
+            raise NoModel
+        return self._start(name, lambda work: self._catalog.find(name), None)
+
+    def _default(self) -> Backend | None:
+        guests = self._engine.by_last_use([guest for guest in self._live() if guest in self._engine.guests()])
+        return self._engine.current() or (guests[-1] if guests else None)
+
+    def _live(self) -> list[LocalBackend]:
+        """The chosen ones first, newest first."""
+        workers = reversed(self._engine.workers())
+        return [
+            each for each in workers if isinstance(each, LocalBackend) and each.status().state != "failed"
+        ]
+
+    def _named(self, name: str) -> ModelFacts | None:
+        loaded = (backend.status().facts for backend in self._live())
+        facts = next((each for each in loaded if each and each.name == name), None) or self._catalog.named(
+            name
         )
-        backend = LocalBackend(name, find, settle, surroundings)
+        if facts and facts.kind != "language":
+            raise UnsuitableModel(f"{facts.name} is an embedding model. Name a model that writes text.")
+        if facts and facts.problem:
+            raise UnsuitableModel(f"{facts.name} cannot be loaded. {facts.problem}")
+        return facts
+
+    def _wait_until_the_page_has_found_its_model(self) -> None:
+        """It may be the same one. A download is not waited for."""
+        deadline = time.monotonic() + _FINDING_SECONDS
+        while (
+            (backend := self._engine.current()) and not backend.status().facts and time.monotonic() < deadline
+        ):
+            time.sleep(0.01)
+
+    def _backend_of(self, facts: ModelFacts) -> Backend:
+        for backend in self._live():
+            if (found := backend.status().facts) and found.path == facts.path:
+                return backend
+        if facts.name == self.remembered and not self._engine.backends():
+            return self._start(facts.name, lambda work: facts, None, facts)
+        growth = self._growths.setdefault(facts.path, Growth(self._planner))
+        if self.options_for(facts).n_ctx:
+            growth.n_ctx = None
+        guest = self._make(facts.name, lambda work: facts, None, facts, growth)
+        self._engine.add_guest(guest)
+        guest.start()
+        return guest
+
+    def _start(
+        self,
+        name: str,
+        find: Callable[[Work], ModelFacts],
+        options: LoadOptions | None,
+        facts: ModelFacts | None = None,
+    ) -> Backend:
         with self._lock:
+            if guest := self._guest_loaded_as(name, options):
+                self._engine.add(guest)
+                self._engine.replace_older(guest)
+                if model := guest.status().model:
+                    self._remember(model, options, is_chosen=True)
+                return guest
+            backend = self._make(name, find, options, facts, Growth(self._planner))
             self._engine.add(backend)
         backend.start()
         return backend
+
+    def _guest_loaded_as(self, name: str, options: LoadOptions | None) -> LocalBackend | None:
+        for backend in self._live():
+            status = backend.status()
+            if backend in self._engine.guests() and (status.name, status.state) == (name, "ready"):
+                assert status.advice and status.facts
+                if status.advice.asked == self._settle(status.facts, options):
+                    return backend
+        return None
+
+    def _make(
+        self,
+        name: str,
+        find: Callable[[Work], ModelFacts],
+        options: LoadOptions | None,
+        facts: ModelFacts | None,
+        growth: Growth,
+    ) -> LocalBackend:
+        def on_loaded(model: LoadedModel) -> None:
+            self._remember(model, options, is_chosen=backend in self._engine.backends())
+
+        surroundings = Surroundings(self._loaders, growth, self._room, on_loaded)
+        backend = LocalBackend(name, find, lambda found: self._settle(found, options), surroundings, facts)
+        return backend
+
+    def _settle(self, facts: ModelFacts, options: LoadOptions | None) -> LoadOptions:
+        if options is None:
+            return self.options_for(facts)
+        return options.updated({"memory_budget": self.default_options.memory_budget} | options.given())
 
     def _key(self, facts: ModelFacts) -> str:
         listed = any((other.name, other.path) == (facts.name, facts.path) for other in self._catalog.list())
@@ -125,14 +264,14 @@ class Models:
         is_known = facts.name in saved or str(facts.path) in saved  # which spares listing the catalog
         return saved.get(self._key(facts), {}) if is_known else {}
 
-    def _remember(self, model: LoadedModel, chosen: LoadOptions | None) -> None:
+    def _remember(self, model: LoadedModel, chosen: LoadOptions | None, is_chosen: bool) -> None:
         """Flags are for one run, except that an override stays with the model that needed it."""
         key, before = self._key(model.facts), self._saved(model.facts)
         options = chosen.given() if chosen is not None and self._remembers else dict(before)
         options.pop("memory_budget", None)
         if model.forced:
             options["force"] = True
-        changes: dict[str, object] = {"last_model": key} if self._remembers else {}
+        changes: dict[str, object] = {"last_model": key} if self._remembers and is_chosen else {}
         if options != before:
             saved = {**self._settings.current.models, key: options}
             changes["models"] = {name: values for name, values in saved.items() if values}

@@ -18,8 +18,10 @@ from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.hardware import refresh_hardware
+from plimsoll.memory.longer_context import longest_context
 from plimsoll.memory.plan import Plan, Subject, make_plan
 from plimsoll.memory.programs import read_programs
+from plimsoll.memory.sharing import beside
 from plimsoll.options.load import LoadOptions
 from plimsoll.processes.service import Service
 
@@ -44,6 +46,18 @@ class Planner:
             subject = replace(subject, shape=self._dry_run(subject))
         advice = advise(subject, options)
         return advise(subject, options, self._other_programs()) if advice.plan.verdict == "tight" else advice
+
+    def longest_context(
+        self,
+        facts: ModelFacts,
+        options: LoadOptions,
+        present: Plan,
+        at_most: int | None = None,
+        staying: Sequence[Plan] = (),
+    ) -> int:
+        """At least that of `present`. Loaded models count as gone, but for `staying`."""
+        subject = self._subject(facts, options, self._dry_runs.get(facts) or self._shapes(facts))
+        return longest_context(*beside(subject, options, staying), present, at_most)
 
     def glance(self, facts: ModelFacts, options: LoadOptions) -> Plan:
         """Quick enough for a list: no dry run, no alternatives. Raises PlimsollError."""

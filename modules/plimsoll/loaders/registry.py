@@ -30,6 +30,10 @@ def choose_loader(
     """A loader that is still pending counts as usable."""
     if facts.problem:
         raise PlimsollError(f"{facts.name} cannot be loaded. {facts.problem}")
+    if facts.kind == "embedding":
+        raise PlimsollError(
+            f"{facts.name} is an embedding model, which writes no text. Choose a language model."
+        )
     loaders = all_loaders()
     candidates = [loaders[requested]] if requested else list(loaders.values())
     readers = [loader for loader in candidates if not loader.refusal(facts)]
