@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Letters:
     suppressed_ids: frozenset = frozenset()
     pieces: tuple = (b"", *(bytes([letter]) for letter in b"abcdefghijklmnopqrstuvwxyz"))
     bos_id = None
+    control_tokens = MappingProxyType({0: "<end>"})
 
     def piece(self, token):
         return self.pieces[token % len(self.pieces)]

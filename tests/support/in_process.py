@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from plimsoll.core.events import Done, Failed, Text
+from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Work
 from plimsoll.loaders.light import settle_common
 from plimsoll.loaders.registry import all_loaders
@@ -62,10 +63,10 @@ class Runner:
             model, lambda request_id, event: self._replies[request_id].events.append(event)
         )
 
-    def add(self, prompt, seed=0, **sampling):
+    def add(self, prompt, seed=0, form=None, survey=None, **sampling):
         request_id = next(self._ids)
         options = SamplingOptions(temperature=0).updated(sampling)
-        self.scheduler.add(Generate(request_id, tuple(prompt), options, seed))
+        self.scheduler.add(Generate(request_id, tuple(prompt), options, seed, form or ReplyForm(), survey))
         return self._replies[request_id]
 
     def cancel(self, reply):

@@ -74,6 +74,7 @@ class Done:
     explanation: str = ""  # a sentence for the user when the reply is empty or was cut short
     notices: tuple[str, ...] = ()  # each option that had to be corrected or left out
     logprobs: tuple[TokenLogprob, ...] = ()  # if asked for: one for each of token_ids
+    stop_string: str | None = None  # the one that ended it
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Failed:
     """Text that came before this stays valid."""
 
     message: str
+    refused: bool = False  # the request itself was at fault, and nothing was written
 
 
 Event = Queued | Progress | Text | Done | Failed

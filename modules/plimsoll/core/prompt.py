@@ -20,6 +20,16 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class InfillMarkers:
+    """A code model's tokens for filling in the middle."""
+
+    prefix: str
+    suffix: str
+    middle: str  # empty for a model that takes the suffix first, and then continues the prefix
+    ends: tuple[str, ...]  # besides its end tokens, those by which it leaves the gap
+
+
+@dataclass(frozen=True)
 class TokenizerInfo:
     chat_template: str | None = None
     # Template variables such as bos_token and eos_token.
@@ -28,3 +38,4 @@ class TokenizerInfo:
     control_markers: frozenset[str] = frozenset()
     # Texts of added tokens that the template uses and that do show in a reply, such as <think>.
     visible_markers: frozenset[str] = frozenset()
+    infill: InfillMarkers | None = None

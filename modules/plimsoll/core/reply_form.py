@@ -24,4 +24,6 @@ class ReplyForm:
     grammar: Grammar | None = None  # takes the place of one in the sampling options
     reasoning: Reasoning | None = None
     # Control tokens that are written into the reply's text for a parser, such as [TOOL_CALLS].
+    # To a Lark grammar they are text too.
     shown_markers: frozenset[str] = frozenset()
+    written: str = ""  # of a reply that is continued, the part that the prompt ends with

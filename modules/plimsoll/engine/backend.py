@@ -1,6 +1,7 @@
 """What the engine asks of anything that can write text."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -88,6 +89,12 @@ class Backend(Worker, Protocol):
 
     def encode(self, prompt: Prompt) -> list[int]:
         """Once it has loaded, this never waits for the model, whether that is busy or has crashed."""
+
+    def decode(self, tokens: Sequence[int], skip_special_tokens: bool = False) -> str:
+        """Like `encode`, it never waits for the model. An id that the model lacks raises PlimsollError."""
+
+    def token_pieces(self, tokens: Sequence[int]) -> list[bytes]:
+        """Each token's bytes, which may be part of a character. Control tokens are spelled out."""
 
     def submit(self, request: Request) -> Job:
         """Returns at once. Whatever goes wrong, an overlong prompt included, is the job's Failed event."""

@@ -9,6 +9,7 @@ from plimsoll.core.events import Done, Event, Failed
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.reply_form import ReplyForm
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.worker.protocol import Survey
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Request:
     prompt: Prompt | Sequence[int]
     sampling: SamplingOptions
     form: ReplyForm = field(default_factory=ReplyForm)
+    survey: Survey | None = None
 
 
 class Job:

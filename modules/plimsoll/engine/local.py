@@ -87,16 +87,24 @@ class LocalBackend:
         return status.model
 
     def encode(self, prompt: Prompt) -> list[int]:
+        return list(self._ask_tokenizer("encode", prompt))
+
+    def decode(self, tokens: Sequence[int], skip_special_tokens: bool = False) -> str:
+        return str(self._ask_tokenizer("decode", tokens, skip_special_tokens))
+
+    def token_pieces(self, tokens: Sequence[int]) -> list[bytes]:
+        return list(self._ask_tokenizer("pieces", tokens))
+
+    def _ask_tokenizer(self, method: str, *arguments: Any) -> Any:
         if not self._status.model:
             self.wait_until_ready()
         assert self._tokenizer
         try:
-            tokens: list[int] = self._tokenizer.call("encode", prompt)
+            return self._tokenizer.call(method, *arguments)
         except PlimsollError:
             if self._status.state == "closed":
                 raise PlimsollError(_UNLOADED) from None
             raise
-        return tokens
 
     def submit(self, request: Request) -> Job:
         job = Job()
@@ -198,7 +206,7 @@ class LocalBackend:
             self.wait_until_ready(job.cancelled)
             prompt = self.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
             assert self._link
-            self._link.start(job, tuple(prompt), request.sampling, seed)
+            self._link.start(job, tuple(prompt), request, seed)
         except Cancelled:
             job.emit(Done("cancelled", Usage(), seed, explanation="Stopped while the model was loading."))
         except Exception as error:

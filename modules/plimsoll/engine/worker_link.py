@@ -9,10 +9,9 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, Usage
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.activity import ActivityMeter
-from plimsoll.engine.job import Job
+from plimsoll.engine.job import Job, Request
 from plimsoll.engine.reply_log import log_ending
 from plimsoll.loaders.heavy import LoadReport
-from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.child import Child, ChildDied
 from plimsoll.worker.protocol import (
     Answer,
@@ -92,14 +91,14 @@ class WorkerLink:
         for job in jobs.values():
             job.emit(Failed(message))
 
-    def start(self, job: Job, prompt: tuple[int, ...], sampling: SamplingOptions, seed: int) -> None:
+    def start(self, job: Job, prompt: tuple[int, ...], request: Request, seed: int) -> None:
         with self._lock:
             if self._ending:
                 raise PlimsollError(self._ending)
             request_id = next(self._ids)
             self._jobs[request_id] = job
         self.meter.begin(request_id, len(prompt))
-        self._send(Generate(request_id, prompt, sampling, seed))
+        self._send(Generate(request_id, prompt, request.sampling, seed, request.form, request.survey))
         job.when_cancelled(lambda: self._cancel(request_id, seed))
 
     def drop_caches(self) -> None:

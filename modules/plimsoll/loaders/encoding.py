@@ -15,11 +15,13 @@ _ANCHORS = ("\n", "0", "☺", ".")
 def encode_prompt(tokenizer: Tokenizer, prompt: Prompt) -> list[int]:
     """Tokenised whole, except that a marker in a literal span is cut in two, so that it cannot match."""
     text = re.sub("[\ud800-\udfff]", "\ufffd", prompt.text)  # lone surrogates have no UTF-8 form
-    edges = [0, *_cuts(prompt, tokenizer.info.control_markers | tokenizer.info.visible_markers), len(text)]
+    info = tokenizer.info
+    markers = info.control_markers.union(info.visible_markers, info.infill.ends if info.infill else ())
+    edges = [0, *_cuts(prompt, markers), len(text)]
     first, *rest = (text[start:end] for start, end in itertools.pairwise(edges))
     tokens = tokenizer.encode(first, prompt.add_special_tokens and not rest)
     if rest:
-        tokens += itertools.chain.from_iterable(_encode_mid_text(tokenizer, fragment) for fragment in rest)
+        tokens += itertools.chain.from_iterable(encode_mid_text(tokenizer, fragment) for fragment in rest)
         if prompt.add_special_tokens:
             before, after = _added_tokens(tokenizer)
             tokens = before + tokens + after
@@ -44,7 +46,7 @@ def _cuts(prompt: Prompt, markers: Iterable[str]) -> list[int]:
     return sorted(cuts)
 
 
-def _encode_mid_text(tokenizer: Tokenizer, fragment: str) -> list[int]:
+def encode_mid_text(tokenizer: Tokenizer, fragment: str) -> list[int]:
     """Without the space that SentencePiece puts at the start of a text."""
     for anchor in _ANCHORS:
         lead = tokenizer.encode(anchor, False)

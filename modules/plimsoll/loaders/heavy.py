@@ -1,6 +1,6 @@
 """The half of a loader that runs in a child process. It holds weights and caches, and no more."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +24,10 @@ class Tokenizer(Protocol):
     def info(self) -> TokenizerInfo: ...
 
     @property
+    def size(self) -> int:
+        """One more than its highest token. A model's vocabulary may be padded beyond that."""
+
+    @property
     def bos_id(self) -> int | None: ...
 
     @property
@@ -33,6 +37,10 @@ class Tokenizer(Protocol):
     @property
     def suppressed_ids(self) -> frozenset[int]:
         """Tokens that the model's files say it must never write."""
+
+    @property
+    def control_tokens(self) -> Mapping[int, str]:
+        """The text of each, such as <|im_end|>."""
 
     def encode(self, text: str, add_special_tokens: bool) -> list[int]:
         """Markers in the text become their tokens."""

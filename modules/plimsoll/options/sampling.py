@@ -7,6 +7,7 @@ from pydantic import Field
 from plimsoll.options.declare import About, Options
 from plimsoll.options.distribution import DistributionOptions, advanced
 from plimsoll.options.penalties import PenaltyOptions
+from plimsoll.options.structure import StructureOptions
 
 
 class _UsualOptions(Options):
@@ -76,7 +77,7 @@ class _UsualOptions(Options):
 
 
 # Options are listed from the last base to the first, and then this class's own.
-class SamplingOptions(DistributionOptions, PenaltyOptions, _UsualOptions):
+class SamplingOptions(StructureOptions, DistributionOptions, PenaltyOptions, _UsualOptions):
     min_length: Annotated[
         int,
         Field(ge=0),
@@ -120,6 +121,10 @@ class SamplingOptions(DistributionOptions, PenaltyOptions, _UsualOptions):
             "Report each token's log-probability, with this many alternatives. Automatic reports none.",
         ),
     ] = None
+    skip_special_tokens: Annotated[
+        bool,
+        advanced("Hide control tokens", "Off writes control tokens, such as <|im_start|>, into the reply."),
+    ] = True
 
     @property
     def greedy(self) -> bool:

@@ -45,7 +45,9 @@ class Beams:
         self._tokenizer = tokenizer
         self._reply = reply
         self._opening_length = len(opening)
-        self._live = [_Beam(list(opening), (), 0.0, sampler, Watch.of(options.stop))]
+        # Under a grammar only the Reply can tell whether a stop string counts.
+        stops = Watch.of(() if sampler.constraint else options.stop)
+        self._live = [_Beam(list(opening), (), 0.0, sampler, stops)]
         self.lanes = [self._live[0].tokens]
         self._finished: list[_Finished] = []  # best first
         self._rounds = 0
@@ -100,10 +102,10 @@ class Beams:
             return parent, "end"
         logprobs = parent.logprobs
         if (alternatives := self._options.logprobs) is not None:
-            logprobs += (describe(token, to_logprobs(logits.all()), alternatives, self._tokenizer),)
-        stops = parent.stops.after(self._tokenizer.piece(token)) if self._options.stop else parent.stops
+            logprobs += (describe(token, to_logprobs(logits.all()), alternatives, self._reply.spell),)
+        stops = parent.stops.after(self._reply.spell(token)) if self._options.stop else parent.stops
         beam = _Beam([*parent.tokens, token], logprobs, choice.score, parent.sampler.after(token), stops)
-        return beam, "stop_string" if stops.found else None
+        return beam, "stop_string" if stops.found else "end" if beam.sampler.is_finished else None
 
     def _merit(self, score: float) -> float:
         return float(score / self._rounds**self._options.length_penalty)

@@ -72,9 +72,11 @@ class SingleLane:
         self.lanes[0].append(token)
         logprob = None
         if self._alternatives is not None:
-            logprob = describe(token, to_logprobs(logits[0].all()), self._alternatives, self._tokenizer)
+            logprob = describe(token, to_logprobs(logits[0].all()), self._alternatives, self._reply.spell)
         self._reply.add(token, logprob)
-        return Advance([0], "stop_string" if self._reply.stop_string else limit)
+        if self._reply.stop_string:
+            return Advance([0], "stop_string")
+        return Advance([0], "end" if self._sampler.is_finished else limit)
 
     def settle(self) -> None:
         """Each token was certain at once."""

@@ -8,15 +8,21 @@ from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Usage
 from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
 from plimsoll.worker.beams import Beams
+from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.decoding import Decoder, SingleLane
 from plimsoll.worker.prefix_cache import Slot
 from plimsoll.worker.protocol import Generate
 from plimsoll.worker.reply import Reply
 from plimsoll.worker.sampling.sampler import Sampler, left_out
+from plimsoll.worker.spelling import spelling
+from plimsoll.worker.survey import Surveyor
+from plimsoll.worker.text_stream import TextStream
 
 
 class Generation:
-    def __init__(self, request: Generate, model: Model, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, request: Generate, model: Model, constraints: Constraints, emit: Callable[[Event], None]
+    ) -> None:
         report = model.report
         self._n_ctx = report.options.n_ctx or 0
         self._request = request = _checked(request, model)
@@ -32,12 +38,23 @@ class Generation:
         positions_used = len(report.decoder_start or request.prompt)
         self._positions_left = report.max_positions - positions_used if report.max_positions else None
         options = request.sampling
-        self._reply = Reply(model.tokenizer, options.stop, stands_alone=bool(report.decoder_start))
+        grammar = request.form.grammar or options.structure
+        constraint = constraints.start(grammar, request.form) if grammar else None
+        shows_all = request.survey or not options.skip_special_tokens
+        spell = spelling(model.tokenizer, None if shows_all else request.form.shown_markers)
+        self._stream = TextStream(options.stop, constraint.may_end_after if constraint else None)
+        self._reply = Reply(spell, self._stream, stands_alone=bool(report.decoder_start) and not grammar)
         self._notices = left_out(options, model.vocabulary_size)
-        sampler = Sampler.start(options, request.seed, opening, model)
+        self._notices += constraint.matcher.notices if constraint else ()
+        self._has_grammar = bool(grammar)
+        sampler = Sampler.start(options, request.seed, opening, model, constraint)
         most_lanes = min(report.options.n_seq, report.options.n_batch)
         kind = Beams if min(options.num_beams, most_lanes) > 1 else SingleLane
-        self.decoder: Decoder = kind(options, opening, model.tokenizer, sampler, self._reply)
+        self.decoder: Decoder = (
+            Surveyor(request.survey, opening, spell, sampler, self._reply)
+            if request.survey
+            else kind(options, opening, model.tokenizer, sampler, self._reply)
+        )
         self.decoder.narrow(most_lanes)
         self._load_options = report.options
         self.id = request.id
@@ -90,8 +107,9 @@ class Generation:
                 self._request.seed,
                 tuple(self._reply.tokens),
                 self._explain(reason),
-                self._notices + self._beam_notice(),
+                self._notices + self._beam_notice() + self._stop_notice(),
                 tuple(self._reply.logprobs),
+                self._reply.stop_string,
             )
         )
 
@@ -120,6 +138,11 @@ class Generation:
             cause, remedy = "each needs a place in the model's batch", f"--n-batch {asked}"
         return (f"num_beams was cut from {asked} to {kept}, as {cause}. Load the model with {remedy}.",)
 
+    def _stop_notice(self) -> tuple[str, ...]:
+        if (stop := self._stream.passed_over) is None:
+            return ()
+        return (f"The stop string {stop!r} was passed over where it would have cut the structure short.",)
+
     def _usage(self) -> Usage:
         now = time.perf_counter()
         first_token = self._first_token or now
@@ -142,7 +165,7 @@ class Generation:
             return (
                 f"The context of {self._n_ctx:,} tokens is full. Load the model with a larger one to go on."
             )
-        if self._reply.has_text:
+        if self._reply.has_text or self._request.survey:
             return ""
         if reason == "cancelled":
             return "Stopped before the model wrote anything."
@@ -150,6 +173,8 @@ class Generation:
             return f"The reply is empty because it began with the stop string {self._reply.stop_string!r}."
         if self._reply.tokens:
             return "The model wrote only white space or control tokens. Try again, or reword the prompt."
+        if self._has_grammar:
+            return "The model ended the text at once, which the schema or grammar allows here."
         return (
             "The model ended the text at once: to it, the prompt looks complete. "
             "Reword the prompt, or forbid the end token (ban_eos_token)."

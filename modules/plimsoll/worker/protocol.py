@@ -4,11 +4,12 @@ The app sends Load first. The worker answers with Stages, then Loaded or LoadFai
 gets Reports with its id, the last of which holds a Done or a Failed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from plimsoll.core.events import Event
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Stage
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.options.load import LoadOptions
@@ -24,11 +25,21 @@ class Load:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Asks for the likeliest next tokens in place of a reply. They come as Done's logprobs."""
+
+    count: int
+    after_samplers: bool
+
+
+@dataclass(frozen=True)
 class Generate:
     id: int
     prompt: tuple[int, ...]
     sampling: SamplingOptions
     seed: int
+    form: ReplyForm = field(default_factory=ReplyForm)
+    survey: Survey | None = None
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,18 @@
 """The part of a reply that is settled."""
 
-from collections.abc import Iterable
-
 from plimsoll.core.events import Text, TokenLogprob
-from plimsoll.loaders.heavy import Tokenizer
+from plimsoll.worker.spelling import Spelling
 from plimsoll.worker.text_stream import TextStream
 
 
 class Reply:
-    def __init__(self, tokenizer: Tokenizer, stop_strings: Iterable[str], stands_alone: bool) -> None:
+    def __init__(self, spell: Spelling, stream: TextStream, stands_alone: bool) -> None:
         """One that `stands_alone` continues no text, so its first word has no space before it."""
         self.tokens: list[int] = []  # without the end token
         self.logprobs: list[TokenLogprob] = []
         self.has_text = False  # other than white space
-        self._tokenizer = tokenizer
-        self._stream = TextStream(stop_strings)
+        self.spell = spell
+        self._stream = stream
         self._stands_alone = stands_alone
         self._unsent_text = ""
         self._sent_logprobs = 0
@@ -29,7 +27,7 @@ class Reply:
         self.tokens.append(token)
         if logprob:
             self.logprobs.append(logprob)
-        piece = self._tokenizer.piece(token)
+        piece = self.spell(token)
         if piece and self._stands_alone:
             piece, self._stands_alone = piece.removeprefix(b" "), False
         self._unsent_text += self._stream.push(piece)

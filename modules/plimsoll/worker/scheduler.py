@@ -4,12 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Event, Failed, Queued
 from plimsoll.loaders.heavy import Logits, Model, Step
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
+from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
 from plimsoll.worker.prefix_cache import PrefixCache, Slot
@@ -40,6 +42,7 @@ class Scheduler:
         self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
         self._most_lanes = min(options.n_seq, options.n_batch)
         self._cache = PrefixCache(model, options.n_seq)
+        self._constraints = Constraints(model)
         self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
         self._running: list[Generation] = []  # oldest first
@@ -60,9 +63,9 @@ class Scheduler:
 
     def add(self, request: Generate) -> None:
         try:
-            generation = Generation(request, self._model, lambda event: self._emit(request.id, event))
+            generation = Generation(request, self._model, self._constraints, partial(self._emit, request.id))
         except Exception as error:
-            self._emit(request.id, Failed(str(as_plain_error(error))))
+            self._emit(request.id, Failed(str(as_plain_error(error)), isinstance(error, PlimsollError)))
             return
         self._waiting.append(generation)
         self._admit()

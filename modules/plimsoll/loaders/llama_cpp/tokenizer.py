@@ -10,6 +10,7 @@ import llama_cpp
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.loaders.encoding import visible_markers
+from plimsoll.loaders.infill import find_infill
 from plimsoll.loaders.llama_cpp.library import Library
 
 _CONTROL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
@@ -50,16 +51,17 @@ class GgufTokenizer:
         return frozenset(tokens[index] for index in range(count.value))
 
     @cached_property
+    def control_tokens(self) -> dict[int, str]:
+        return self._texts(_CONTROL)
+
+    @cached_property
     def info(self) -> TokenizerInfo:
         source = llama_cpp.llama_model_chat_template(self._model, None)
         template = source.decode(errors="replace") if source else None
-        attributes = [llama_cpp.llama_vocab_get_attr(self._vocab, token) for token in range(self.size)]
-
-        def texts(wanted: int) -> frozenset[str]:
-            return frozenset(
-                self._text(token) for token, found in enumerate(attributes) if found & wanted
-            ) - {""}
-
+        control = frozenset(self.control_tokens.values())
+        shown = self._texts(llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED).values()
+        infill = (llama_cpp.llama_vocab_fim_pre, llama_cpp.llama_vocab_fim_suf, llama_cpp.llama_vocab_fim_mid)
+        declared = tuple(self._text(token) for find in infill if (token := find(self._vocab)) >= 0)
         named = {
             "bos_token": llama_cpp.llama_vocab_bos(self._vocab),
             "eos_token": llama_cpp.llama_vocab_eos(self._vocab),
@@ -68,8 +70,9 @@ class GgufTokenizer:
         return TokenizerInfo(
             chat_template=template,
             special_tokens={name: self._text(token) for name, token in named.items() if token >= 0},
-            control_markers=texts(_CONTROL),
-            visible_markers=visible_markers(texts(llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED), template),
+            control_markers=control,
+            visible_markers=visible_markers(shown, template),
+            infill=find_infill(control.union(shown), declared),
         )
 
     def encode(self, text: str, add_special_tokens: bool) -> list[int]:
@@ -88,6 +91,14 @@ class GgufTokenizer:
             buffer = ctypes.create_string_buffer(-length)
             length = llama_cpp.llama_token_to_piece(self._vocab, token, buffer, -length, 0, False)
         return buffer.raw[:length]
+
+    @cached_property
+    def _attributes(self) -> list[int]:
+        return [llama_cpp.llama_vocab_get_attr(self._vocab, token) for token in range(self.size)]
+
+    def _texts(self, attribute: int) -> dict[int, str]:
+        tokens = (token for token, found in enumerate(self._attributes) if found & attribute)
+        return {token: text for token in tokens if (text := self._text(token))}
 
     def _text(self, token: int) -> str:
         return str(llama_cpp.llama_vocab_get_text(self._vocab, token).decode(errors="replace"))

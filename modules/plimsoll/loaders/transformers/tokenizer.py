@@ -9,6 +9,7 @@ from typing import Any
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.loaders.encoding import visible_markers
+from plimsoll.loaders.infill import find_infill
 from plimsoll.loaders.mamba_ssm import is_original_layout
 from plimsoll.loaders.transformers.neox_tokenizer import find_neox_tokenizer
 
@@ -89,6 +90,11 @@ class FolderTokenizer:
         self.suppressed_ids = _ids(configs, "suppress_tokens") | _lone_bad_words(configs)
 
     @cached_property
+    def control_tokens(self) -> dict[int, str]:
+        names = {token: self._tokenizer.convert_ids_to_tokens(token) for token in self._control}
+        return {token: name for token, name in names.items() if name}
+
+    @cached_property
     def info(self) -> TokenizerInfo:
         template = self._tokenizer.chat_template
         if isinstance(template, dict):
@@ -98,10 +104,9 @@ class FolderTokenizer:
         return TokenizerInfo(
             chat_template=template or None,
             special_tokens={name: text for name, text in named.items() if isinstance(text, str)},
-            control_markers=frozenset(
-                filter(None, self._tokenizer.convert_ids_to_tokens(list(self._control)))
-            ),
+            control_markers=frozenset(self.control_tokens.values()),
             visible_markers=visible_markers(shown, template),
+            infill=find_infill({added.content for added in self._added.values()}),
         )
 
     def encode(self, text: str, add_special_tokens: bool) -> list[int]:
@@ -111,7 +116,7 @@ class FolderTokenizer:
         # A model's vocabulary may be padded beyond its tokenizer's.
         name = (
             None
-            if token in self._control or token >= self._size
+            if token in self._control or token >= self.size
             else self._tokenizer.convert_ids_to_tokens(token)
         )
         if not name:
@@ -125,10 +130,14 @@ class FolderTokenizer:
         if byte := re.fullmatch("<0x([0-9A-F]{2})>", name):
             return bytes.fromhex(byte[1])
         # Decoded alone, a word would lose its leading space.
-        return self._decode([*self._anchor, token]).removeprefix(self._decode(self._anchor)).encode()
+        return self._decode([*self._anchor, token]).removeprefix(self._anchor_text).encode()
 
     @cached_property
-    def _size(self) -> int:
+    def _anchor_text(self) -> str:
+        return self._decode(self._anchor)
+
+    @cached_property
+    def size(self) -> int:
         return int(max(self._tokenizer.get_vocab().values())) + 1
 
     def _decode(self, tokens: list[int]) -> str:

@@ -1,12 +1,14 @@
 """Choosing the next token."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from plimsoll.loaders.heavy import Logits, Model, Scores
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.worker.constraints.constraint import Constraint
 from plimsoll.worker.sampling import penalties
 from plimsoll.worker.sampling.candidates import Candidates, Indexes, NothingLeft, require_sound
 from plimsoll.worker.sampling.chain import PENALTIES, Link, build_chain
@@ -15,7 +17,7 @@ from plimsoll.worker.sampling.stage import Remembering
 
 
 class _FixedRules:
-    """Logit bias and bans, which come before every sampler."""
+    """Logit bias, the grammar and bans, which come before every sampler."""
 
     def __init__(self, options: SamplingOptions, model: Model) -> None:
         def known(tokens: Iterable[int]) -> Indexes:
@@ -32,11 +34,16 @@ class _FixedRules:
     def banned(self, position: int) -> Indexes:
         return self._banned_at_first if position < self._min_length else self._banned_later
 
-    def apply(self, scores: Scores, position: int) -> Candidates:
-        candidates = Candidates(scores)
+    def apply(self, scores: Scores, position: int, constraint: Constraint | None) -> Candidates:
+        candidates, banned = Candidates(scores), self.banned(position)
         if len(self.biased):
             penalties.add(candidates, self.biased, self._biases)
-        return penalties.forbid(candidates, self.banned(position))
+        if constraint:
+            allowed = constraint.allowed
+            np.putmask(scores, ~allowed, -np.inf)
+            if np.count_nonzero(allowed[banned]) == np.count_nonzero(allowed):
+                return candidates  # the grammar outranks bans that would leave it nothing
+        return penalties.forbid(candidates, banned)
 
 
 @dataclass(frozen=True)
@@ -47,13 +54,25 @@ class Sampler:
     seed: int
     rules: _FixedRules
     chain: Sequence[Link]
+    constraint: Constraint | None = None
     position: int = 0
 
     @classmethod
-    def start(cls, options: SamplingOptions, seed: int, opening: Sequence[int], model: Model) -> "Sampler":
-        return cls(
-            options.greedy, seed, _FixedRules(options, model), build_chain(options, seed, opening, model)
-        )
+    def start(
+        cls,
+        options: SamplingOptions,
+        seed: int,
+        opening: Sequence[int],
+        model: Model,
+        constraint: Constraint | None = None,
+    ) -> "Sampler":
+        chain = build_chain(options, seed, opening, model)
+        return cls(options.greedy, seed, _FixedRules(options, model), chain, constraint)
+
+    @property
+    def is_finished(self) -> bool:
+        """The grammar allows nothing more, so the model need not be asked."""
+        return bool(self.constraint and self.constraint.is_finished)
 
     def after(self, token: int) -> "Sampler":
         """`token` is one of the candidates that this sampler last had."""
@@ -61,13 +80,15 @@ class Sampler:
             (name, stage.after(token) if isinstance(stage, Remembering) else stage)
             for name, stage in self.chain
         ]
-        return Sampler(self.greedy, self.seed, self.rules, chain, self.position + 1)
+        constraint = self.constraint and self.constraint.after(token)
+        return Sampler(self.greedy, self.seed, self.rules, chain, constraint, self.position + 1)
 
     def choose(self, logits: Logits) -> int:
         if self.greedy and not self.chain and not len(self.rules.biased):
             token, logit = logits.best()
             require_sound(logit)
-            if token not in self.rules.banned(self.position):
+            fits = not self.constraint or self.constraint.allowed[token]
+            if fits and token not in self.rules.banned(self.position):
                 return token
 
         def read() -> Scores:
@@ -82,23 +103,40 @@ class Sampler:
 
     def candidates(self, read: Callable[[], Scores]) -> Candidates:
         """What the whole chain leaves, of which one at least is possible. `read` gives a fresh copy."""
-        try:
+        with suppress(NothingLeft):
             return self._run(self.chain, read())
-        except NothingLeft:
+        try:
             # The cut-offs may have left only tokens that would repeat an n-gram. The ban outranks them.
             return self._run(sorted(self.chain, key=lambda link: link[0] != "no_repeat_ngram"), read())
+        except NothingLeft:
+            if not self.constraint:
+                raise
+            return self._run(self._allowing_repeats(), read())
 
     def penalised(self, scores: Scores) -> Scores:
         """With bias, bans and penalties, but no temperature and no cut-off. In place."""
-        candidates = self.rules.apply(scores, self.position)
-        for name, stage in self.chain:
+        spare = scores.copy() if self.constraint else None
+        self._penalise(self.chain, scores)
+        if spare is not None and scores.max() == -np.inf:
+            scores[:] = spare
+            self._penalise(self._allowing_repeats(), scores)
+        return scores
+
+    def _allowing_repeats(self) -> list[Link]:
+        """For where a grammar demands one."""
+        return [link for link in self.chain if link[0] != "no_repeat_ngram"]
+
+    def _penalise(self, chain: Sequence[Link], scores: Scores) -> None:
+        candidates = self.rules.apply(scores, self.position, self.constraint)
+        for name, stage in chain:
             if name in PENALTIES:
                 with np.errstate(over="ignore"):
                     stage(candidates)
-        return scores
 
     def _run(self, chain: Sequence[Link], scores: Scores) -> Candidates:
-        candidates = self.rules.apply(scores, self.position)
+        candidates = self.rules.apply(scores, self.position, self.constraint)
+        if self.constraint:
+            candidates = candidates.possible()  # often a handful, which the chain is quick with
         # Both lead to minus infinity, which rightly stands for a token that cannot be drawn.
         with np.errstate(over="ignore", divide="ignore"):
             for _, stage in chain:

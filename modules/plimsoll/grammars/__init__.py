@@ -1,0 +1,1 @@
+"""JSON schemas, regular expressions and grammars: from their source to llguidance's dialect of Lark."""
