@@ -1,5 +1,7 @@
 """What a reply is made of, as it streams. Pieces of one kind join to the whole."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -38,3 +40,29 @@ class ReplyParser(Protocol):
 
     def finish(self) -> list[Piece]:
         """What was held back."""
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    reasoning: str = ""
+    answer: str = ""
+    calls: tuple[Call, ...] = ()
+
+
+def join_pieces(pieces: Sequence[Piece]) -> Reply:
+    arguments: defaultdict[int, list[str]] = defaultdict(list)
+    for piece in pieces:
+        if isinstance(piece, CallArguments):
+            arguments[piece.index].append(piece.text)
+    starts = [piece for piece in pieces if isinstance(piece, CallStart)]
+    return Reply(
+        "".join(piece.text for piece in pieces if isinstance(piece, Thought)),
+        "".join(piece.text for piece in pieces if isinstance(piece, Answer)),
+        tuple(Call(start.name, "".join(arguments[start.index])) for start in starts),
+    )

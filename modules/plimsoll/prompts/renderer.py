@@ -7,6 +7,7 @@ from typing import Any
 
 from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
+from plimsoll.prompts.habits import Habits, probe_habits
 from plimsoll.prompts.limits import LimitedSandbox, Limits
 from plimsoll.prompts.markers import Markers, Placeholders
 from plimsoll.prompts.outcome import Broken, Refused
@@ -16,6 +17,7 @@ from plimsoll.prompts.reshaping import normalise, shapes
 # A broken template is not waited for at every rendering. Nor is it given up for good: the computer may
 # only have been short of time or memory.
 _RETRY_SECONDS = 120
+_MOST_HABITS = 128  # a request may bring a template of its own
 
 
 class Renderer:
@@ -25,6 +27,7 @@ class Renderer:
         self._sandbox = LimitedSandbox(limits or Limits())
         self._markers = functools.lru_cache(maxsize=8)(Markers)
         self._broken: dict[str, tuple[Broken, float]] = {}  # by template: why, and when to try again
+        self._habits: dict[str, Habits] = {}  # by template
 
     def render(
         self,
@@ -36,7 +39,7 @@ class Renderer:
     ) -> RenderedChat:
         """`variables` are the template's own, such as enable_thinking. A template that fails gives a note."""
         placeholders = Placeholders()
-        control = self._markers(tokenizer.control_markers)
+        control = self.control_markers(tokenizer)
         every = self._markers(tokenizer.control_markers | tokenizer.visible_markers)
         # The assistant wrote its visible markers as tokens, and templates look for them (</think>).
         hidden = [
@@ -59,6 +62,23 @@ class Renderer:
             note = f"The model's chat template failed ({reason}), so a plain one was used."
         text, literal = placeholders.restore(plain_transcript(hidden, add_generation_prompt))
         return RenderedChat(Prompt(text, literal, add_special_tokens=True), STOP_STRINGS, (note,))
+
+    def habits(self, tokenizer: TokenizerInfo) -> Habits:
+        def text_of(messages: Sequence[ChatMessage], tools: Sequence[Mapping[str, Any]] | None) -> str:
+            chat = self.render(tokenizer, messages, tools)
+            return "" if chat.notes else chat.prompt.text
+
+        template = tokenizer.chat_template or ""
+        habits = self._habits.get(template) or probe_habits(text_of)
+        if habits is None:
+            return Habits()
+        if template not in self._habits and len(self._habits) >= _MOST_HABITS:
+            self._habits = {}
+        self._habits[template] = habits
+        return habits
+
+    def control_markers(self, tokenizer: TokenizerInfo) -> Markers:
+        return self._markers(tokenizer.control_markers)
 
     def close(self) -> None:
         self._sandbox.close()

@@ -6,6 +6,7 @@ from typing import Any
 from plimsoll.prompts.chat import ChatMessage
 
 _OPENING = "(The conversation begins.)"
+_RESULTS_SEEN = "(I have the results.)"
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
@@ -25,7 +26,7 @@ def shapes(messages: Sequence[ChatMessage]) -> Iterator[list[ChatMessage]]:
 
 def _plainer_shapes(shape: list[ChatMessage]) -> Iterator[list[ChatMessage]]:
     yield shape
-    for simplify in (_merge_repeats, _fold_late_system, _open_with_user, _fold_system):
+    for simplify in (_merge_repeats, _fold_late_system, _answer_results, _open_with_user, _fold_system):
         simpler = _merge_repeats(simplify(shape))
         if simpler != shape:
             shape = simpler
@@ -62,6 +63,16 @@ def _fold_system(messages: list[ChatMessage]) -> list[ChatMessage]:
 
 def _fold_late_system(messages: list[ChatMessage]) -> list[ChatMessage]:
     return messages[:1] + _fold_system(messages[1:])
+
+
+def _answer_results(messages: list[ChatMessage]) -> list[ChatMessage]:
+    """Mistral's templates refuse a user's message straight after a function's result."""
+    answered: list[ChatMessage] = []
+    for message in messages:
+        if message["role"] == "user" and answered and answered[-1]["role"] == "tool":
+            answered.append({"role": "assistant", "content": _RESULTS_SEEN})
+        answered.append(message)
+    return answered
 
 
 def _open_with_user(messages: list[ChatMessage]) -> list[ChatMessage]:

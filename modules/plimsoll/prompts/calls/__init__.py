@@ -1,0 +1,1 @@
+"""Function calls: the formats that families write them in, their grammars, and their replay."""

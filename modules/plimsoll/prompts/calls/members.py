@@ -1,0 +1,66 @@
+"""Grammar for the formats that write a string without JSON's quotes, and so need a rule for each argument."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from plimsoll.prompts.calls.call_format import json_rule, literal, names_all_arguments
+from plimsoll.prompts.calls.tools import Tool
+from plimsoll.prompts.calls.values import types_of
+
+_REMARKS = frozenset({"title", "description", "default", "examples"})
+
+
+def text_rule(closes: str) -> str:
+    """Any text, up to and with its closing marker."""
+    return f"text[lazy]: /(?s:.*)/ {literal(closes)}"
+
+
+def members_rule(
+    tool: Tool,
+    names: Sequence[str],
+    around: Callable[[str, bool], tuple[str, str]],
+    separators: tuple[str, str],
+    between: str = "",
+) -> str | None:
+    """None if only JSON can hold the arguments to their schema.
+
+    `around` gives the text before and after an argument, by its name and whether it is a string.
+    """
+    if not names_all_arguments(tool) or not all(re.fullmatch(r"[\w.-]+", name) for name in names):
+        return None
+    members = [_member_rule(tool, name, around, separators) for name in names]
+    if None in members:
+        return None
+    required = [name in tool.parameters.get("required", ()) for name in names]
+    later = [
+        f"({literal(between)} {member}){'' if needed else '?'}"
+        for member, needed in zip(members, required, strict=True)
+    ]
+    if not between or not names:
+        return " ".join(later)
+    # Any argument up to the first required one may be the first, which has nothing before it.
+    firsts = range(required.index(True) + 1 if any(required) else len(names))
+    options = " | ".join(" ".join([f"{members[first]}", *later[first + 1 :]]) for first in firsts)
+    return f"({options}){'' if any(required) else '?'}"
+
+
+def _member_rule(
+    tool: Tool, name: str, around: Callable[[str, bool], tuple[str, str]], separators: tuple[str, str]
+) -> str | None:
+    schema: Any = tool.parameters["properties"][name]
+    types = types_of(schema, tool.parameters)
+    if not types or not isinstance(schema, Mapping) or "'$ref'" in repr(schema):
+        return None
+    before, after = around(name, "string" in types)
+    if "string" not in types:
+        return f"{literal(before)} {json_rule(schema, tool.strict, separators)} {literal(after)}"
+    limits = schema.keys() - _REMARKS - {"type"}
+    if types != {"string"} or limits - {"enum"}:
+        return None
+    if not limits:
+        return f"{literal(before)} text"
+    choices = schema["enum"]
+    if not isinstance(choices, list) or not choices or not all(isinstance(one, str) for one in choices):
+        return None
+    return f"({' | '.join(literal(before + choice + after) for choice in choices)})"
