@@ -71,11 +71,12 @@ def test_every_reasoning_template_can_be_switched(prepare, sample_templates):
             continue
         assert can_switch_thinking(info(template))
         off, on = (prepare(name, thinking=thinking) for thinking in (False, True))
-        assert off.chat.prompt.text.removesuffix(style.answer_opens).rstrip().endswith(style.closes), name
+        closed = (style.opens if style.answer_opens else "") + style.closes
+        assert off.chat.prompt.text.removesuffix(style.answer_opens).rstrip().endswith(closed), name
         assert off.form.reasoning is None, name
         assert read(off, "Yes.") == Reply(answer="Yes."), name
         assert on.form.reasoning, name
-        assert not on.chat.prompt.text.rstrip().endswith(style.closes), name
+        assert not on.chat.prompt.text.rstrip().endswith(closed), name
 
 
 def test_a_template_without_reasoning_is_left_alone(prepare):
