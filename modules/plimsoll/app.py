@@ -89,7 +89,7 @@ class App(Runtime):
         self._database = Database(folders.database)
         self.library = Library(folders.data)
         planner = partial(plan_turn, renderer=self.renderer)
-        self.chats = Chats(self._database, backend, planner, sampling)
+        self.chats = Chats(self._database, backend, planner, self.parameters.for_page)
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
         self.tasks = Tasks()

@@ -13,6 +13,7 @@ from plimsoll.core.errors import Cancelled, NoModel, PlimsollError
 from plimsoll.core.events import Done, Failed, Progress, Text, Usage
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.core.work import Stage
+from plimsoll.options.parameters import Sampling
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.prompts.renderer import Renderer
 
@@ -25,8 +26,8 @@ def planner():
 
 @pytest.fixture
 def chats(database, backend, planner):
-    sampling = SamplingOptions(stop=("END",))
-    with contextlib.closing(Chats(database, lambda: backend, planner, lambda: sampling)) as chats:
+    sampling = Sampling(SamplingOptions(stop=("END",)), "Calm")
+    with contextlib.closing(Chats(database, lambda: backend, planner, lambda model: sampling)) as chats:
         yield chats
 
 
@@ -133,7 +134,7 @@ def test_without_a_model_nothing_is_stored(database, planner):
     def no_model():
         raise NoModel
 
-    chats = Chats(database, no_model, planner, SamplingOptions)
+    chats = Chats(database, no_model, planner, None)
     with pytest.raises(NoModel):
         chats.send(None, "Hi")
     assert chats.list() == []
@@ -252,7 +253,7 @@ def test_close_saves_the_reply_in_progress(chats, backend, database, until, monk
 def test_a_reply_found_unfinished_at_start_keeps_its_text(database, backend, planner, chats, midway, until):
     chat_id, _ = midway
     until(lambda: ChatStore(database).branch(chat_id)[-1].content)
-    restarted = Chats(database, lambda: backend, planner, SamplingOptions)
+    restarted = Chats(database, lambda: backend, planner, None)
     reply = restarted.messages(chat_id)[-1]
     assert (reply.content, reply.state) == ("So far", "failed")
     assert "interrupted" in reply.error

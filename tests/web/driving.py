@@ -10,7 +10,7 @@ GREEDY = ("--temperature", 0, "--threads", 1)
 def send(page, text):
     page.fill("#message", text)
     page.click("#send")
-    expect(page.locator("#transcript .user").last).to_have_text(text)
+    expect(page.locator("#transcript .user .content").last).to_have_text(text)
 
 
 def replies(page, state=None):

@@ -44,7 +44,7 @@ def test_enter_sends_but_not_with_shift_or_while_composing(page, server):
     box.press_sequentially("there")
     box.press("Enter")
     expect(replies(page, "done")).to_have_count(1)
-    assert page.locator("#transcript .user").all_inner_texts() == ["안녕\nthere"]
+    assert page.locator("#transcript .user .content").all_inner_texts() == ["안녕\nthere"]
 
 
 def test_chats_are_listed_keep_their_drafts_and_can_be_deleted(page, server):
@@ -66,21 +66,21 @@ def test_chats_are_listed_keep_their_drafts_and_can_be_deleted(page, server):
     other = page.context.new_page()
     other.goto(server.url)
     expect(other.locator("#message")).to_have_value("a draft about fish")
-    page.get_by_role("button", name="Delete Name a fish.").click()
-    page.get_by_role("button", name="Delete", exact=True).click()
+    page.get_by_role("button", name="Chat options").click()
+    page.get_by_role("menuitem", name="Delete").click()
     for tab in (page, other):
         expect(tab.locator("#sidebar")).not_to_contain_text("Name a fish.")
         expect(tab.locator("#transcript")).to_be_empty()
     expect(other.locator("#message")).to_have_value("a new draft\n\na draft about fish")
 
 
-def test_only_the_last_reply_can_be_regenerated(page, server):
+def test_a_key_regenerates_the_last_reply(page, server):
     page.goto(server.url)
     for count, text in enumerate(["Name a bird.", QUESTION], 1):
         send(page, text)
         expect(replies(page, "done")).to_have_count(count)
     replaced = replies(page).last.element_handle()
-    page.get_by_role("button", name="Regenerate").click()  # it fails if there are two
+    page.keyboard.press("Control+Enter")
     replaced.wait_for_element_state("hidden")
     expect(replies(page, "done")).to_have_count(2)
     expect(replies(page).last).to_contain_text("Paris")
@@ -111,7 +111,7 @@ def test_a_narrow_screen_holds_every_tab(page, server):
     page.goto(server.url)
     send(page, "x" * 200)
     expect(replies(page, "done")).to_have_count(1)
-    page.get_by_role("button", name="Chats").click()
+    page.get_by_role("button", name="Chats", exact=True).click()
     expect(page.locator("#new-chat")).to_be_focused()
     page.keyboard.press("Escape")
     expect(page.locator("#sidebar")).to_be_hidden()

@@ -9,7 +9,7 @@ class ScriptedChats:
     """One chat, whose last reply is in progress."""
 
     def __init__(self, length):
-        self.branch = [Message(number, "assistant", "Earlier.") for number in range(length)]
+        self.branch = [Message(n, "assistant", "Earlier.", parent_id=n - 1) for n in range(length)]
         self.branch.append(Message(length, "assistant", "", "streaming"))
         self.number = 0
         self.reads = 0
@@ -20,30 +20,37 @@ class ScriptedChats:
     def revision(self, chat):
         return self.number
 
-    def messages(self, chat):
+    def messages(self, chat, count, since):
         self.reads += 1
-        return self.branch
+        last = self.branch[-count:]
+        return [each for each in self.branch if each in last or (since and each.id >= since)]
 
     def live(self, chat):
         return self.branch[-1] if self.branch[-1].state == "streaming" else None
+
+    def summary(self, chat):
+        return None
+
+    suggestion = summary
 
 
 def opened(chats):
     feed = TranscriptFeed(chats)
     feed.open("chat")
-    feed.poll()
+    while feed.poll():
+        pass
     return feed
 
 
 def test_streaming_reads_and_sends_only_the_end_of_the_reply():
     chats = ScriptedChats(1000)
     feed = opened(chats)
-    assert feed.poll() is None
+    chats.reads = 0
     for number in range(50):
         chats.write(f"Paragraph {number}.\n\n")
         [change] = feed.poll()["changes"]
         assert (change["keep"], change["blocks"]) == (number, [f"<p>Paragraph {number}.</p>"])
-    assert chats.reads == 1
+    assert chats.reads == 0
 
 
 def test_a_new_turn_sends_no_old_message_and_takes_none_off_the_page():
@@ -51,9 +58,18 @@ def test_a_new_turn_sends_no_old_message_and_takes_none_off_the_page():
     feed = opened(chats)
     chats.branch.append(Message(2000, "user", "More."))
     chats.number += 1
+    feed.trim()
     news = feed.poll()
     assert [change["id"] for change in news["changes"]] == [2000]
     assert news["outline"]["order"] == [*range(961, 1001), 2000]
+
+
+def test_a_page_that_has_grown_long_is_cut_back_when_the_reader_returns_to_its_end():
+    feed = opened(ScriptedChats(1000))
+    feed.reach(500)
+    assert feed.poll()["outline"]["order"] == [*range(500, 1001)]
+    feed.trim()
+    assert feed.poll()["outline"]["order"] == [*range(961, 1001)]
 
 
 def test_messages_appear_in_a_view_whose_first_message_was_replaced():

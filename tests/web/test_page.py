@@ -52,7 +52,7 @@ def test_markup_stays_text_and_markdown_fetches_nothing(page, app, url, hub):
     )
     page.goto(url)
     page.click(".chat-title")
-    expect(page.locator("#transcript .user")).to_have_text(markup)
+    expect(page.locator("#transcript .user .content")).to_have_text(markup)
     expect(replies(page).locator("p").first).to_have_text(markup)
     expect(replies(page).get_by_role("cell")).to_have_text("1")
     page.click(".code button")
@@ -75,7 +75,7 @@ def test_a_long_chat_opens_at_its_end_and_shows_more_when_asked(page, app, url):
 
 def test_sampling_is_saved_on_change_and_shown_after_a_reload(page, app, url):
     page.goto(url)
-    page.get_by_role("button", name="Sampling").click()
+    page.get_by_role("button", name="Parameters").click()
     page.get_by_label("range slider for Top-k").press("ArrowRight")
     number(page, "Temperature").fill("3.5")  # beyond its slider
     number(page, "Reply length").fill("77")
@@ -96,7 +96,7 @@ def test_sampling_is_saved_on_change_and_shown_after_a_reload(page, app, url):
     wait_for(lambda: app.settings.current.sampling == chosen)
 
     page.reload()
-    page.get_by_role("button", name="Sampling").click()
+    page.get_by_role("button", name="Parameters").click()
     expect(number(page, "Temperature")).to_have_value("3.5")
     expect(page.get_by_label("Seed")).to_have_value(str(2**64 - 1))
     expect(page.get_by_label("Stop strings")).to_have_value("END\n\\nUser:")
@@ -145,6 +145,6 @@ def test_more_tabs_work_than_a_browser_has_connections(page, app, url):
     for tab in [page, *(page.context.new_page() for _ in range(7))]:
         tab.goto(url)
         expect(tab.locator("#memory")).to_contain_text("GiB")
-    tab.get_by_role("button", name="Sampling").click()
+    tab.get_by_role("button", name="Parameters").click()
     number(tab, "Top-k").fill("8")
     wait_for(lambda: app.settings.sampling().top_k == 8)

@@ -20,7 +20,7 @@ def test_a_visit_logs_no_warning_connects_to_nothing_and_saves_no_flag(page, tmp
     flags = ["--temperature", 0.2, "--max-new-tokens", 20_000, "--seed", 7]
     with serve(*flags, data_dir=tmp_path / "data", env={"PYTHONPATH": str(tmp_path)}) as server:
         page.goto(server.url)
-        page.get_by_role("button", name="Sampling").click()
+        page.get_by_role("button", name="Parameters").click()
         expect(number(page, "Temperature")).to_have_value("0.2")
         expect(number(page, "Reply length")).to_have_value("20000")
         expect(page.get_by_label("Seed")).to_have_value("7")

@@ -16,6 +16,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import FinishReason, Usage
 
 Record = dict[str, Any]
+_Newest = Callable[[str, Message], Message]  # from a chat's id and a message as it is stored
 _Time = Annotated[float, pydantic.Field(ge=0, le=10**11)]
 _SPEAKERS = {"system": "System", "user": "You", "assistant": "Assistant"}
 _EXPECTED = "Choose a JSON file that Plimsoll exported."
@@ -69,9 +70,17 @@ class Imported:
     problems: list[str] = field(default_factory=list)
 
 
-def record_of(
-    chat: StoredChat, newest: Callable[[str, Message], Message] = lambda _, stored: stored
-) -> Record:
+def records_of(store: ChatStore, newest: _Newest = lambda _, stored: stored) -> Iterator[Record]:
+    for summary in store.summaries():
+        try:
+            with store.reading(summary.id) as chat:
+                record = record_of(chat, newest)
+        except NoSuchChat:  # deleted meanwhile
+            continue
+        yield record
+
+
+def record_of(chat: StoredChat, newest: _Newest) -> Record:
     def entry(stored: Message) -> Record:
         facts = _Message.model_validate(newest(chat.chat_id, stored), from_attributes=True)
         return facts.model_dump(mode="json", exclude_defaults=True)

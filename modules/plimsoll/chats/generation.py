@@ -29,8 +29,16 @@ class Extras:
     values: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Rewrite:
+    """From a Writer: this takes the place of the text that it has written so far."""
+
+    text: str
+
+
+Step = Event | Stage | Extras | Rewrite | Thought
 # Writes a reply that takes more than one request. It is given the flag that Stop sets.
-Writer = Callable[[threading.Event], Iterable[Event | Stage | Extras]]
+Writer = Callable[[threading.Event], Iterable[Step]]
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,7 @@ class Generation:
             if isinstance(event, Text) and not self._output.text:
                 self._update(text=plan.lead_in)
             self._take(event)
-            if isinstance(event, Text | Extras):
+            if isinstance(event, Text | Extras | Rewrite | Thought):
                 self._unsaved.set()
 
     def _submit(self, request: Request) -> Job:
@@ -174,10 +182,14 @@ class Generation:
                 return future.result()
         raise Cancelled("Stopped.")
 
-    def _take(self, event: Event | Stage | Extras) -> None:
+    def _take(self, event: Step) -> None:
         match event:
             case Stage():
                 self._update(activity=event)
+            case Rewrite(text):
+                self._update(text=text, activity=None)
+            case Thought():
+                self._add([event])
             case Extras(values):
                 self._update(extras={**self._output.extras, **values})
             case Queued():

@@ -1,7 +1,7 @@
 """Chats and their messages, as the surfaces see them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from plimsoll.core.events import FinishReason, Usage
@@ -43,3 +43,7 @@ class Message:
     unseen: tuple[tuple[int, int], ...] = ()  # the first and last id of each run that its prompt left out
     versions: tuple[int, ...] = ()  # it and its siblings, oldest first; read from the tree
     parent_id: int | None = None
+
+    def placed_like(self, stored: "Message") -> "Message":
+        """With what the tree knows of a reply, and its writer does not."""
+        return replace(self, pinned=stored.pinned, versions=stored.versions)

@@ -78,7 +78,7 @@ class Replies:
         return frozenset(self._running)
 
     def newest(self, chat_id: str, stored: Message) -> Message:
-        """With what the database does not have yet."""
+        """With what the database does not have yet. Needs no lock."""
         running = self._running.get(chat_id)
         if running and running[0].message.id == stored.id:
             newer = running[0].grown_by(running[1].output, "streaming")
@@ -86,7 +86,7 @@ class Replies:
             newer = unsaved[1]
         else:
             return stored
-        return replace(newer, pinned=stored.pinned, versions=stored.versions)
+        return newer.placed_like(stored)
 
     def start(self, draft: Draft, backend: Backend, plan: Callable[[LoadedModel], Plan]) -> None:
         def save(output: Output) -> None:

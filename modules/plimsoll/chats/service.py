@@ -13,10 +13,11 @@ from plimsoll.chats.planning import Kind, Planner, Turn
 from plimsoll.chats.replies import Draft
 from plimsoll.chats.shelf import Shelf
 from plimsoll.chats.store import StoredChat
-from plimsoll.chats.text import checked_text, title_from
+from plimsoll.chats.text import checked_text, title_from, whole_characters
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import Backend, LoadedModel
-from plimsoll.options.sampling import SamplingOptions
+from plimsoll.options.parameters import Sampling
 
 __all__ = ["ChatSummary", "Chats", "Message"]
 
@@ -32,14 +33,12 @@ class Chats(Shelf):
         database: Database,
         backend: Callable[[], Backend],
         planner: Planner,
-        sampling: Callable[[], SamplingOptions],
-        preset: Callable[[], str | None] = lambda: None,
+        sampling: Callable[[ModelFacts], Sampling],
     ) -> None:
         super().__init__(database)
         self._backend = backend
         self._planner = planner
         self._sampling = sampling
-        self._preset = preset
 
     def messages(self, chat_id: str, count: int | None = None, since: int | None = None) -> list[Message]:
         """The selected branch, with the reply in progress: the last `count`, and any from `since` on."""
@@ -63,10 +62,12 @@ class Chats(Shelf):
         after: int | None = None,
         extras: Mapping[str, Any] | None = None,
         files: Mapping[str, str] | None = None,
+        title: str = "",
     ) -> str:
         """Starts the reply with `begin`, and returns the chat's id (None makes a chat).
 
-        `after` is the last message that the sender has seen, or 0 for none.
+        `after` is the last message that the sender has seen, or 0 for none. A chat with no title takes
+        `title`, or else the start of the text.
         """
         if not text.strip() and not extras:
             raise PlimsollError(_EMPTY)
@@ -75,8 +76,8 @@ class Chats(Shelf):
         def place(chat: StoredChat) -> Message:
             if after is not None and after != (chat.leaf_id or 0):
                 raise PlimsollError(_STALE)
-            if not chat.row["title"] and text.strip():
-                chat.rename(title_from(question.content))
+            if not chat.row["title"]:
+                chat.rename(title_from(whole_characters(title) or question.content))
             chat.keep_files(files or {})
             return chat.add(chat.add(chat.leaf_id, question).id, reply)
 
@@ -164,27 +165,27 @@ class Chats(Shelf):
 
     def _write(self, chat_id: str | None, kind: Kind, place: Callable[[StoredChat], Message]) -> str:
         """`place` stores the message that the model is to add to."""
-        backend, sampling, preset = self._backend(), self._sampling(), self._preset()
-        store = self._store(chat_id)
+        backend, store = self._backend(), self._store(chat_id)
         self._replies.finish_stopping(chat_id)
         with self._lock:
             self._replies.check_idle(chat_id)
             with store.writing(chat_id) as chat:
-                draft = Draft(store, chat.chat_id, replace(place(chat), preset=preset))
+                draft = Draft(store, chat.chat_id, place(chat))
                 chat.update(updated_at=time.time())
-            self._replies.start(draft, backend, partial(self._plan, draft, kind, sampling, backend))
+            self._replies.start(draft, backend, partial(self._plan, draft, kind, backend))
             self._changed(draft.chat_id)
         return draft.chat_id
 
-    def _plan(
-        self, draft: Draft, kind: Kind, sampling: SamplingOptions, backend: Backend, model: LoadedModel
-    ) -> Plan:
-        chat_id, message = draft.chat_id, draft.message
+    def _plan(self, draft: Draft, kind: Kind, backend: Backend, model: LoadedModel) -> Plan:
+        chat_id, sampling = draft.chat_id, self._sampling(model.facts)
+        message = draft.message = replace(draft.message, preset=sampling.label)
         with draft.store.reading(chat_id) as chat:
             branch, setup = chat.path(message.parent_id), chat.setup()
         begun = (message.content, message.reasoning)
         files = (partial(self.read_file, chat_id), partial(self.keep_file, chat_id))
-        plan = self._planner(Turn(chat_id, kind, branch, setup, sampling, model, backend, *begun, *files))
+        plan = self._planner(
+            Turn(chat_id, kind, branch, setup, sampling.options, model, backend, *begun, *files)
+        )
         draft.note_unseen(branch, plan.unseen)
         return plan
 

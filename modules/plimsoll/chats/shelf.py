@@ -114,12 +114,12 @@ class Shelf:
             self._store(chat_id).restore(chat_id)
             self._changed(chat_id)
 
-    def export(self, chat_id: str | None) -> Iterator[archive.Record]:
+    def export(self, chat_id: str | None) -> Iterable[archive.Record]:
         """One chat, or all that are not temporary. With the replies that a full disk has not taken."""
-        for each in [chat_id] if chat_id else [chat.id for chat in self._on_disk.summaries()]:
-            with self._lock, self._store(each).reading(each) as chat:
-                record = archive.record_of(chat, self._replies.newest)
-            yield record
+        if chat_id is None:
+            return archive.records_of(self._on_disk, self._replies.newest)
+        with self._store(chat_id).reading(chat_id) as chat:
+            return [archive.record_of(chat, self._replies.newest)]
 
     def import_json(self, content: bytes) -> archive.Imported:
         try:

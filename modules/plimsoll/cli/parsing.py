@@ -12,7 +12,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
 
-COMMANDS = ("doctor", "download", "convert", "plan", "batch", "compare")
+COMMANDS = ("doctor", "download", "convert", "plan", "batch", "compare", "export-chats")
 _DEFAULT_COMMAND = "serve"
 
 
@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
     def format_help(self) -> str:
         if " " in self.prog:
             return super().format_help()
-        lines = [f"  {name:<10}{_import(name).HELP}" for name in COMMANDS]
+        lines = [f"  {name:<14}{_import(name).HELP}" for name in COMMANDS]
         return "\n".join([super().format_help(), "commands (each has its own --help):", *lines, ""])
 
 
@@ -109,7 +109,7 @@ def _every_flag() -> set[str]:
 
 
 def _import(name: str) -> Command:
-    command: Command = importlib.import_module(f"plimsoll.cli.{name}")
+    command: Command = importlib.import_module(f"plimsoll.cli.{name.replace('-', '_')}")
     return command
 
 

@@ -15,6 +15,7 @@ def build_page(app: App) -> gr.Blocks:
         with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
             with gr.Tab("Chat", elem_id="chat-tab"):
                 part("sidebar")
+                part("chat-bar")
                 with gr.Column(elem_id="conversation"):
                     part("transcript")
                     part("welcome")
@@ -24,6 +25,6 @@ def build_page(app: App) -> gr.Blocks:
                 part("batch")
             with gr.Tab("Model", elem_id="model-tab"):
                 build_model_tab(app)
-        with gr.Column(elem_id="sampling"):
+        with gr.Column(elem_id="sampling", elem_classes="side-panel"):
             build_sampling_panel(app, page)
     return page

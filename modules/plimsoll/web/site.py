@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 import gradio as gr
-from fastapi import FastAPI, WebSocket
+from fastapi import FastAPI, Request, WebSocket
 from starlette.responses import JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from plimsoll.app import App
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
+from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
 from plimsoll.web.guard import LocalOnly
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
@@ -30,6 +31,10 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
     @site.get(RESULTS_ROUTE)
     def batch_results() -> Response:
         return download_results(app.batches)
+
+    @site.post(IMPORT_ROUTE)
+    async def chat_import(request: Request) -> Response:
+        return await import_chats(app.chats, request)
 
     @site.websocket("/live")
     async def live(socket: WebSocket) -> None:

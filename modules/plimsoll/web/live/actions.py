@@ -9,12 +9,13 @@ from plimsoll.app import App
 from plimsoll.catalog.starters import starters_for
 from plimsoll.core.errors import PlimsollError
 from plimsoll.web.batch import run_batch
+from plimsoll.web.live.chat_actions import ChatActions
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.load_actions import LoadActions
 from plimsoll.web.live.source_actions import SourceActions
 
 
-class Actions(LoadActions, SourceActions):
+class Actions(ChatActions, LoadActions, SourceActions):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app
         self._feeds = feeds
@@ -30,24 +31,6 @@ class Actions(LoadActions, SourceActions):
         ):
             return None
         return partial(action, **arguments)
-
-    def on_open_chat(self, chat: str | None) -> None:
-        self._feeds.transcript.open(chat)
-
-    def on_show_earlier(self) -> None:
-        self._feeds.transcript.show_earlier()
-
-    def on_send(self, chat: str | None, text: str) -> str:
-        return self._app.chats.send(chat, text)
-
-    def on_stop(self, chat: str) -> None:
-        self._app.chats.stop(chat)
-
-    def on_regenerate(self, chat: str) -> None:
-        self._app.chats.regenerate(chat)
-
-    def on_delete_chat(self, chat: str) -> None:
-        self._app.chats.delete(chat)
 
     def on_save_notebook(self, text: str) -> int:
         self._app.notebook.save(text)

@@ -7,6 +7,7 @@ from plimsoll.app import App
 from plimsoll.chats.notebook import Notebook
 from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
+from plimsoll.web.live.chat_views import ChatListFeed
 from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
@@ -24,6 +25,7 @@ class Feed(Protocol):
 class Feeds:
     def __init__(self, app: App) -> None:
         self.transcript = TranscriptFeed(app.chats)
+        self.chat_list = ChatListFeed(app.chats)
         self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
         self.history = HistoryFeed(lambda: app.monitor.history)
         self.sources = Snapshot(0.5, lambda: sources(app), key=lambda: _library_key(app))
@@ -37,7 +39,7 @@ class Feeds:
             "sources": self.sources,
             "notebook": NotebookFeed(app.notebook),
             "batch": Snapshot(0.25, lambda: describe_batch(app.batches), key=app.batches.view),
-            "chats": Snapshot(0.5, lambda: views.chat_list(app), key=lambda: app.chats.list_revision),
+            "chats": self.chat_list,
             "engine": Snapshot(0.2, lambda: views.engine(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
             "tasks": Snapshot(0.25, lambda: views.tasks(app)),

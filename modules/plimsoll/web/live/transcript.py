@@ -1,55 +1,61 @@
-"""The open chat, as changes. While a reply streams, only its last blocks are read and sent."""
+"""The end of the open chat, as changes. While a reply streams, only its last blocks are read and sent."""
 
+import threading
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from plimsoll.chats.message import Message
 from plimsoll.chats.service import Chats
-from plimsoll.web.live import views
+from plimsoll.web.live import chat_views
 from plimsoll.web.markdown import GrowingMarkdown
 
+_FIRST_SCREEN = 6  # messages; the rest of the first page follows once these are on show
 _PAGE_OF_MESSAGES = 40
 
 
 @dataclass
-class _Shown:
-    """What the page has of one message."""
+class _Blocks:
+    """What the page has of one text."""
 
-    message: Message | None = None
-    blocks: list[str] = field(default_factory=list)
+    sent: list[str] = field(default_factory=list)
     markdown: GrowingMarkdown = field(default_factory=GrowingMarkdown)
+    text: str = ""
+
+    def change_to(self, text: str) -> dict[str, Any]:
+        before = self.sent
+        if text != self.text:
+            self.text, self.sent = text, self.markdown.blocks(text)
+        pairs = list(zip(before, self.sent, strict=False))
+        kept = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
+        return {"keep": kept, "blocks": self.sent[kept:]}
+
+
+@dataclass
+class _Shown:
+    message: Message | None = None
+    answer: _Blocks = field(default_factory=_Blocks)
+    reasoning: _Blocks = field(default_factory=_Blocks)
 
     def change_to(self, message: Message) -> dict[str, Any] | None:
         if message == self.message:
             return None
         self.message = message
-        change = {"id": message.id, "role": message.role, "state": message.state}
+        change = chat_views.facts(message) | {"versions": message.versions}
+        change["text"] = None if message.state == "streaming" else message.content  # for Copy and Edit
         if message.role != "assistant":
-            return change | {"text": message.content}
-        before, self.blocks = self.blocks, self.markdown.blocks(message.content)
-        pairs = list(zip(before, self.blocks, strict=False))
-        kept = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
-        return change | {
-            "keep": kept,
-            "blocks": self.blocks[kept:],
-            "text": None if message.state == "streaming" else message.content,  # for Copy
-            "model": message.model,
-            **views.outcome(message),
-        }
-
-
-class _Version(NamedTuple):
-    revision: int
-    pages: int
+            return change
+        reasoning = self.reasoning.change_to(message.reasoning)
+        return change | self.answer.change_to(message.content) | {"reasoning": reasoning}
 
 
 @dataclass
 class _View:
     chat_id: str | None
-    pages: int = 1
-    read_at: _Version | None = None
-    first_id: int | None = None  # the oldest message on the page, which stays as the chat grows
+    count: int = _FIRST_SCREEN  # at least so many are on the page
+    since: int | None = None  # and so is this one, which stays as the chat grows
+    read_at: tuple[int, int, int | None] | None = None
     shown: dict[int, _Shown] = field(default_factory=dict)
+    suggestion: Message | None = None
 
 
 class TranscriptFeed:
@@ -57,53 +63,84 @@ class TranscriptFeed:
 
     def __init__(self, chats: Chats) -> None:
         self._chats = chats
-        self._view: _View | None = None  # replaced whole, since `open` and `poll` run on two threads
+        self._lock = threading.Lock()  # actions and `poll` run on two threads
+        self._view: _View | None = None
 
     def open(self, chat_id: str | None) -> None:
         self._view = _View(chat_id)
 
     def show_earlier(self) -> None:
-        if view := self._view:
-            view.pages += 1
+        with self._lock:
+            if view := self._view:
+                view.count = len(view.shown) + _PAGE_OF_MESSAGES
+
+    def reach(self, message_id: int) -> None:
+        with self._lock:
+            if view := self._view:
+                view.since = min(message_id, view.since or message_id)
+
+    def trim(self) -> None:
+        """For when the reader goes to the end: what is far above would only slow the drawing."""
+        with self._lock:
+            if (view := self._view) and len(view.shown) > 2 * _PAGE_OF_MESSAGES:
+                view.count, view.since = _PAGE_OF_MESSAGES, None
 
     def poll(self) -> dict[str, Any] | None:
-        view = self._view
-        if view is None:
-            return None
-        now = _Version(self._chats.revision(view.chat_id) if view.chat_id else 0, view.pages)
-        if now != view.read_at:
-            return self._outline(view, now)
-        reply = self._chats.live(view.chat_id) if view.chat_id else None
-        change = view.shown[reply.id].change_to(reply) if reply and reply.id in view.shown else None
-        return {"changes": [change]} if change else None
+        with self._lock:
+            view = self._view
+            if view is None:
+                return None
+            revision = self._chats.revision(view.chat_id) if view.chat_id else 0
+            outdated = (revision, view.count, view.since) != view.read_at
+            news = self._outline(view, revision) if outdated else self._growth(view)
+            return news | self._suggestion(view) or None
 
-    def _outline(self, view: _View, now: _Version) -> dict[str, Any]:
+    def _growth(self, view: _View) -> dict[str, Any]:
+        reply = self._chats.live(view.chat_id) if view.chat_id else None
+        shown = view.shown.get(reply.id) if reply else None
+        if not (reply and shown and shown.message):
+            return {}
+        change = shown.change_to(reply.placed_like(shown.message))
+        return {"changes": [change]} if change else {}
+
+    def _suggestion(self, view: _View) -> dict[str, Any]:
+        draft = self._chats.suggestion(view.chat_id) if view.chat_id else None
+        if draft is None or draft == view.suggestion:
+            return {}
+        view.suggestion = draft
+        words = {"text": draft.content, "running": draft.state == "streaming", "error": draft.error}
+        return {"suggestion": {"chat": view.chat_id, "id": draft.id, "notes": draft.notes, **words}}
+
+    def _outline(self, view: _View, revision: int) -> dict[str, Any]:
         """The order of the messages, with those that are new or have changed."""
-        branch = self._chats.messages(view.chat_id) if view.chat_id else []
-        opening = view.read_at is None
-        ids = [message.id for message in branch]
-        if view.read_at and view.first_id in ids:
-            start = ids.index(view.first_id) - (now.pages - view.read_at.pages) * _PAGE_OF_MESSAGES
-        else:
-            start = len(ids) - _PAGE_OF_MESSAGES
-        start = max(0, start)
-        recent = branch[start:]
-        view.read_at = now
-        view.first_id = recent[0].id if recent else None
+        chat_id, opening = view.chat_id, view.read_at is None
+        summary = self._chats.summary(chat_id) if chat_id else None
+        recent = self._chats.messages(chat_id, view.count, view.since) if chat_id else []
+        earlier = bool(recent) and recent[0].parent_id is not None
+        view.since = recent[0].id if recent else None
+        view.read_at = (revision, view.count if earlier else _PAGE_OF_MESSAGES, view.since)
+        view.count = max(view.count, _PAGE_OF_MESSAGES) if earlier else _PAGE_OF_MESSAGES
         view.shown = {message.id: view.shown.get(message.id) or _Shown() for message in recent}
         changes = [view.shown[message.id].change_to(message) for message in recent]
+        running = bool(chat_id and self._chats.live(chat_id))
+        last = recent[-1] if recent else None
+        standing = {
+            "chat": chat_id,
+            "summary": summary and chat_views.summary(summary),
+            "temporary": bool(summary and summary.temporary),
+            "thinking": self._chats.setup(chat_id).thinking if summary else None,
+            "running": running,
+            "empty": last is None,
+            "lastId": last.id if last else 0,
+            "error": last and last.error,
+            "unanswered": bool(last and not running and not last.content and last.role == "assistant"),
+        }
         return {
             "outline": {
-                "chat": view.chat_id,
                 "opening": opening,
                 "order": list(view.shown),
-                "earlier": start,
-                "last": _standing(branch[-1]) if branch else {"running": False},
+                "earlier": earlier,
+                "standing": standing,
             },
             "changes": [change for change in changes if change],
         }
-
-
-def _standing(reply: Message) -> dict[str, Any]:
-    running = reply.state == "streaming"
-    return {"running": running, "error": reply.error, "unanswered": not running and not reply.content}

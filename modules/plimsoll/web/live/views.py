@@ -11,6 +11,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import BackendStatus
+from plimsoll.prompts.thinking import can_switch_thinking
 from plimsoll.web.live import plan_views
 
 View = dict[str, Any]
@@ -81,10 +82,6 @@ def library(app: App) -> View:
     }
 
 
-def chat_list(app: App) -> list[View]:
-    return [{"id": chat.id, "title": chat.title, "updatedAt": chat.updated_at} for chat in app.chats.list()]
-
-
 def outcome(reply: Message | NotebookView) -> View:
     """How a reply is going, or how it went."""
     figures = []
@@ -137,6 +134,7 @@ def _backend(app: App, status: BackendStatus) -> View:
         "state": status.state,
         "stage": _stage(status.stage),
         "error": status.error,
+        "canThink": bool(model and can_switch_thinking(model.tokenizer)),
         "device": model.device if model else None,
         **plan_views.load(app, status),
         "notices": model.notices if model else [],

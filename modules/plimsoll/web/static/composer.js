@@ -1,20 +1,27 @@
-import { fill, isComposing, note, onEscape, problem } from "./dom.js";
+import { bindBegin, bindThinking } from "./composer-options.js";
+import { fill, fitToText, isComposing, note, problem } from "./dom.js";
+import { draftOf, keepDraft, moveDrafts, rescueDraft } from "./drafts.js";
 import { serving } from "./engine.js";
-import { keep, recall } from "./keep.js";
-import { act, call, current, publish, watch } from "./live.js";
-import { openChat } from "./open-chat.js";
-import { bindPanelToggles } from "./panels.js";
+import { HINTS, showKeys } from "./keys.js";
+import { call, current, publish, watch } from "./live.js";
+import { bindMenu } from "./menu.js";
+import { begin, stop } from "./message-commands.js";
+import { ensureChat, openChat } from "./open-chat.js";
+import { gatherExtras, placeSlots, tellSent } from "./slots.js";
 
 export function mount(root) {
   const box = root.querySelector("textarea");
   const [sendButton, stopButton] = [root.querySelector("#send"), root.querySelector("#stop")];
   const feedback = root.querySelector(".feedback");
+  const askForBegin = bindBegin(root.querySelector(".begin"), box);
   let sending = false;
   let awaitingModel = false; // Send was pressed when there was no model
+  let suggestionId = null; // of the one that is being written into the box
 
-  function fit() {
-    box.style.height = "auto";
-    if (box.scrollHeight) box.style.height = `${box.scrollHeight}px`;
+  function show(text) {
+    box.value = text;
+    fitToText(box);
+    publish("draft", text);
   }
 
   function tell(message, waiting = false) {
@@ -23,12 +30,15 @@ export function mount(root) {
   }
 
   async function send() {
-    const [chat, text] = [current("openChat"), box.value];
+    const [chat, text, seen] = [current("openChat"), box.value, current("conversation")];
+    const after = chat && seen?.chat === chat ? seen.lastId : null;
     box.focus();
-    if (sending || !text.trim()) return;
+    if (sending) return;
     sending = true;
     try {
-      stored(chat, await call("send", { chat, text }), text);
+      const extras = await gatherExtras();
+      if (!text.trim() && !Object.keys(extras).length) return;
+      stored(chat, await call("send", { chat, text, begin: begin(), after, extras }), text);
     } catch (error) {
       if (error.needsModel) tell(note("Choose a model, and this message will be sent to it."), true);
       else tell(problem(error.message));
@@ -39,54 +49,84 @@ export function mount(root) {
 
   /** The user may have typed on, or gone to another chat, while it was being stored. */
   function stored(from, chat, text) {
-    keep(draftKey(from), null);
-    if (current("openChat") !== from) return;
-    const rest = box.value.startsWith(text) ? box.value.slice(text.length) : box.value;
-    keep(draftKey(chat), rest || null);
+    const here = current("openChat") === from;
+    const typed = here ? box.value : draftOf(from);
+    keepDraft(from, typed.startsWith(text) ? typed.slice(text.length) : typed);
+    if (chat !== from) moveDrafts(from, chat);
+    tellSent(chat);
+    if (!here) return;
     if (chat !== from) openChat(chat);
-    box.value = rest;
-    fit();
+    show(draftOf(chat));
     tell(null);
     publish("sent", chat);
   }
 
-  function stop() {
-    const { chat, running } = current("conversation") ?? {};
-    if (running) act("stop", { chat });
+  async function impersonate() {
+    box.focus();
+    try {
+      suggestionId = await call("impersonate", { chat: await ensureChat(), begin: box.value });
+    } catch (error) {
+      return tell(problem(error.message));
+    }
+    if (current("suggestion")?.id === suggestionId) suggest(current("suggestion"));
+  }
+
+  /** It only ever adds to what is in the box, so typing over it ends it there. */
+  function suggest({ chat, id, text, running, error }) {
+    if (running) suggestionId = id;
+    if (id !== suggestionId || chat !== current("openChat")) return;
+    if (text.startsWith(box.value)) {
+      keepDraft(chat, text);
+      show(text);
+      box.scrollTop = box.scrollHeight;
+    }
+    if (!running) suggestionId = null;
+    if (!running) tell(problem(error ?? (!text && "The model wrote nothing. Try again, or type a first word.")));
+    else if (!feedback.firstChild) tell(note("The model is writing a message for you."));
   }
 
   box.oninput = () => {
-    keep(draftKey(current("openChat")), box.value || null);
+    keepDraft(current("openChat"), box.value);
+    if (suggestionId) stop();
     if (!box.value) tell(null);
-    fit();
+    fitToText(box);
+    publish("draft", box.value);
   };
-  box.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+  root.querySelector(".writing-box").addEventListener("keydown", (event) => {
+    const { key, target, shiftKey, ctrlKey, metaKey, altKey } = event;
+    if (shiftKey || ctrlKey || metaKey || altKey || isComposing(event)) return;
+    if (key === "Enter" && target.matches("#message textarea, .begin input")) send();
+    else if (key === "ArrowUp" && target === box && !box.value) publish("editLast", true);
+    else return;
     event.preventDefault();
-    send();
-  };
+  });
   sendButton.onclick = send;
   stopButton.onclick = (event) => {
     if (event.detail < 2) stop(); // it takes Send's place, so a double click on Send ends here
     box.focus();
   };
-  onEscape(box, stop);
-  bindPanelToggles(root);
+  bindMenu(root.querySelector("#writing-menu"), () => [
+    { label: "Impersonate", icon: "person", hint: "The model writes as you", run: impersonate },
+    { label: "Start the reply with…", icon: "continue", run: askForBegin },
+    { label: "Keyboard shortcuts", icon: "keyboard", hint: HINTS.list, run: showKeys },
+  ]);
+  bindThinking(root.querySelector("#thinking"));
+  placeSlots(root);
 
-  watch("chatGone", (chat) => {
-    const [kept, orphan] = [recall(draftKey(null)) ?? "", box.value || recall(draftKey(chat))];
-    if (orphan && !kept.endsWith(orphan)) keep(draftKey(null), kept ? `${kept}\n\n${orphan}` : orphan);
-    keep(draftKey(chat), null);
-  });
+  watch("chatGone", (chat) => rescueDraft(chat, box.value));
   watch("openChat", (chat) => {
-    box.value = recall(draftKey(chat)) ?? "";
-    fit();
+    suggestionId = null;
+    show(draftOf(chat));
     tell(null);
   });
+  watch("suggestion", suggest);
+  watch("refusal", (message) => tell(problem(message)));
+  watch("writing", () => tell(null));
   watch("conversation", ({ running }) => {
+    const ended = sendButton.hidden && !running;
     sendButton.hidden = running;
     stopButton.hidden = stopButton.disabled = !running;
-    if (!running && !awaitingModel) tell(null);
+    if (ended && !awaitingModel) tell(null);
   });
   watch("engine", (engine) => {
     if (!awaitingModel || !serving(engine)) return;
@@ -96,8 +136,4 @@ export function mount(root) {
 
   box.disabled = sendButton.disabled = false;
   box.focus();
-}
-
-function draftKey(chat) {
-  return `draft.${chat ?? "new"}`;
 }

@@ -73,6 +73,12 @@ export function showStage(node, stage) {
   else bar.removeAttribute("value");
 }
 
+/** Makes a textarea as high as its text. */
+export function fitToText(box) {
+  box.style.height = "auto";
+  if (box.value && box.scrollHeight) box.style.height = `${box.scrollHeight}px`;
+}
+
 export function isComposing(event) {
   return event.isComposing || event.keyCode === 229; // Safari ends a composition before its Enter
 }

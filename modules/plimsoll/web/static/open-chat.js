@@ -1,5 +1,6 @@
 // Which chat this tab shows: the topic "openChat", null for a new one. A new tab starts at the last one.
 
+import { moveDrafts } from "./drafts.js";
 import { keep, recall } from "./keep.js";
 import { call, current, publish, watch } from "./live.js";
 
@@ -8,6 +9,22 @@ export function openChat(chat) {
   keep("chat", chat);
   publish("openChat", chat);
   if (current("connected")) subscribe();
+}
+
+let making = null;
+
+/** Makes the new chat real, though it has no message yet, and resolves to the open chat's id. */
+export async function ensureChat() {
+  if (current("openChat")) return current("openChat");
+  making ??= call("create_chat", { temporary: false })
+    .then((chat) => {
+      if (current("openChat")) return chat; // the user has gone elsewhere meanwhile
+      moveDrafts(null, chat);
+      openChat(chat);
+      return chat;
+    })
+    .finally(() => (making = null));
+  return making;
 }
 
 function subscribe() {

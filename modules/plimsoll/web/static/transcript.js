@@ -1,71 +1,128 @@
-import { copy, iconButton } from "./dom.js";
+import { copy, el, iconButton } from "./dom.js";
 import { Follower } from "./follow.js";
 import { act, current, publish, watch } from "./live.js";
-import { createMessage, updateMessage } from "./message.js";
+import { resumeEditing, startEditing } from "./message-editor.js";
+import { createMessage, showSpeaker, updateMessage } from "./message.js";
 import { followOpenChat, openChat } from "./open-chat.js";
+import { forgetMessage } from "./slots.js";
 
 export function mount(root) {
   const transcript = root.querySelector("#transcript");
   const earlier = root.querySelector("#earlier");
   const scroller = root.closest("#conversation");
   const nodes = new Map();
+  const horizon = drawHorizon();
+  let marked = null; // the ranges that the marks show
 
   const toEnd = iconButton("down", "Go to the end", () => follower.resume());
   Object.assign(toEnd, { id: "to-end", hidden: true });
   scroller.after(toEnd);
-  const follower = new Follower(scroller, (following) => (toEnd.hidden = following || !nodes.size));
+  const follower = new Follower(scroller, (following) => {
+    const hidden = following || !nodes.size;
+    if (toEnd.hidden !== hidden) toEnd.hidden = hidden;
+  });
   // With no messages there is the offer of models, which is read from its top.
   const resized = new ResizeObserver(() => nodes.size && follower.keepUp());
   for (const each of [scroller, ...scroller.children]) resized.observe(each);
 
-  function arrange({ chat, order, earlier: count, last }) {
-    const wanted = new Set(order);
+  function keepOnly(ids) {
     for (const [id, node] of nodes) {
-      if (wanted.has(id)) continue;
+      if (ids.has(id)) continue;
       node.remove();
       nodes.delete(id);
+      forgetMessage(node);
     }
+  }
+
+  function arrange({ order, earlier: hasEarlier, standing }) {
+    const focused = transcript.contains(document.activeElement) && document.activeElement;
+    const versions = focused && focused.closest(".turn")?.change.versions;
+    keepOnly(new Set(order));
     let next = null;
     for (const id of order.toReversed()) {
       const node = nodes.get(id);
-      if (!node.isConnected) transcript.insertBefore(node, next);
+      if (!node.isConnected) resumeEditing(transcript.insertBefore(node, next));
       next = node;
     }
-    earlier.hidden = !count;
-    earlier.textContent = `Show earlier messages (${count})`;
-    publish("conversation", { chat, empty: !order.length, ...last });
-    // It was deleted in another tab, or belongs to another data folder.
-    if (chat && !order.length && chat === current("openChat")) {
-      publish("chatGone", chat);
+    if (focused && !focused.isConnected) refocus(focused.dataset.key, versions);
+    earlier.hidden = !hasEarlier;
+    publish("conversation", standing);
+    // It was deleted in another tab, was temporary, or belongs to another data folder.
+    if (standing.chat && !standing.summary && standing.chat === current("openChat")) {
+      publish("chatGone", standing.chat);
       openChat(null);
     }
   }
 
-  function apply({ outline, changes }) {
-    follower.look();
-    if (outline?.opening) {
-      nodes.clear();
-      transcript.replaceChildren();
+  /** The same control of the version that took the message's place, or else the composer. */
+  function refocus(key = "", versions = []) {
+    const successor = versions.map((id) => nodes.get(id)).find(Boolean);
+    const control = successor?.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    (control ?? document.getElementById("message")).focus({ preventScroll: true });
+  }
+
+  /** By the prompt of the newest reply that knows. */
+  function markUnseen(force) {
+    let knowing = transcript.lastElementChild;
+    while (knowing && !knowing.change?.unseen) knowing = knowing.previousElementSibling;
+    const ranges = knowing?.change.unseen ?? [];
+    if (!force && String(ranges) === marked) return;
+    marked = String(ranges);
+    for (const [id, node] of nodes) {
+      node.classList.toggle("unseen", ranges.some(([first, last]) => first <= id && id <= last));
     }
-    const anchor = outline && !follower.following && transcript.firstChild;
+    const last = nodes.get(ranges.at(-1)?.[1]);
+    if (!last) horizon.remove();
+    else if (last.nextSibling !== horizon) last.after(horizon);
+  }
+
+  function showSought() {
+    const node = nodes.get(current("sought"));
+    if (!node || current("conversation").chat !== current("openChat")) return;
+    publish("sought", null);
+    transcript.querySelector(".sought")?.classList.remove("sought");
+    node.classList.add("sought");
+    node.scrollIntoView({ block: "center" });
+    follower.look();
+  }
+
+  function apply({ outline, changes = [], suggestion }) {
+    follower.look();
+    if (outline?.opening) keepOnly(new Set());
+    const anchor = outline && !follower.following && nodes.get(outline.order.find((id) => nodes.has(id)));
     const anchorTop = anchor && anchor.getBoundingClientRect().top;
     for (const change of changes) {
-      if (!nodes.has(change.id)) nodes.set(change.id, createMessage(change.role));
+      if (!nodes.has(change.id)) nodes.set(change.id, createMessage(change));
       updateMessage(nodes.get(change.id), change);
     }
     if (outline) arrange(outline);
+    markUnseen(Boolean(outline));
     if (anchor) scroller.scrollTop += anchor.getBoundingClientRect().top - anchorTop;
     if (outline?.opening) follower.resume();
     else follower.keepUp();
     if (!nodes.size) scroller.scrollTop = 0;
+    if (outline) showSought();
+    if (suggestion) publish("suggestion", suggestion);
   }
 
   earlier.onclick = () => act("show_earlier");
+  const nearTop = (seen) => seen.at(-1).isIntersecting && !follower.following && earlier.click();
+  new IntersectionObserver(nearTop, { root: scroller, rootMargin: "300px" }).observe(earlier);
   transcript.addEventListener("click", ({ target }) => {
     if (target.dataset.action !== "copy-code") return;
     copy(target.closest(".code").querySelector("code").textContent, target);
   });
   watch("transcript", apply);
-  watch("sent", () => follower.resume());
+  watch("speakers", () => nodes.forEach(showSpeaker));
+  for (const topic of ["sent", "writing"]) watch(topic, () => follower.resume());
+  watch("editLast", () => {
+    const node = [...transcript.querySelectorAll(".turn.user")].at(-1);
+    if (node) startEditing(node);
+  });
   followOpenChat();
+}
+
+function drawHorizon() {
+  const story = el("button", { type: "button", "data-open": "context" }, "Story so far");
+  return el("p.horizon", {}, el("span", {}, "The model no longer sees the marked messages above. ", story));
 }

@@ -4,8 +4,10 @@ import { button, details, el, note, openTab, problem, progress, redraw, showStag
 import { dormant, failedLoad, serving } from "./engine.js";
 import { icon } from "./icons.js";
 import { act, call, current, publish, watch } from "./live.js";
+import { begin } from "./message-commands.js";
 
 const MOST_LOCAL_MODELS = 4;
+const UNWRITTEN = "It is never written to disk, and ends when Plimsoll does. Export it to keep it.";
 
 export function mount(root) {
   const [greeting, loading, offer, news] = root.querySelector("#welcome").children;
@@ -23,8 +25,9 @@ export function mount(root) {
     redraw(loading, showLoad && name, () => showLoad && drawLoad(name));
     showStage(loading, backend?.stage);
 
+    const { temporary } = conversation;
     const greet = conversation.empty && name && !showLoad;
-    redraw(greeting, greet && [name, backend?.notices], () => greet && drawGreeting(name, backend));
+    redraw(greeting, greet && [name, backend?.notices, temporary], () => greet && drawGreeting(name, backend, temporary));
 
     const failure = failedLoad(engine);
     const untold = failure && failure.error !== conversation.error && (!name || conversation.empty);
@@ -39,11 +42,11 @@ export function mount(root) {
   for (const topic of ["engine", "conversation", "library", "loaders"]) watch(topic, draw);
 }
 
-function drawGreeting(name, backend) {
+function drawGreeting(name, backend, temporary) {
   return [
-    icon("mark"),
-    el("h2", {}, "What shall we talk about?"),
-    el("p.hint", {}, `${name} answers on this computer, and nothing you write leaves it.`),
+    icon(temporary ? "temporary" : "mark"),
+    el("h2", {}, temporary ? "Temporary chat" : "What shall we talk about?"),
+    el("p.hint", {}, temporary ? UNWRITTEN : `${name} answers on this computer, and nothing you write leaves it.`),
     backend?.notices.map(note),
   ];
 }
@@ -94,7 +97,7 @@ async function load(action, values) {
   const { chat, unanswered } = current("conversation");
   try {
     await call(action, values);
-    if (unanswered) await call("regenerate", { chat });
+    if (unanswered) await call("regenerate", { chat, message: null, begin: begin() });
   } catch (error) {
     publish("problem", error.message);
   }
