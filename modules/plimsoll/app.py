@@ -12,6 +12,7 @@ from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
+from plimsoll.engine.embeddings import Embeddings
 from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
@@ -62,6 +63,9 @@ class Runtime:
             self.settings,
             load_flags or LoadOptions(),
             self._remembers_model,
+        )
+        self.embeddings = Embeddings(
+            self.engine, self.room, self.catalog, self.loaders, self.planner, self.models.default_options
         )
         self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.all_statuses)
         self.renderer = Renderer()

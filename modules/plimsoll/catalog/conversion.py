@@ -21,6 +21,7 @@ from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
+from plimsoll.loaders.embedding.recipe import read_recipe
 
 _log = logging.getLogger(__name__)
 _STEPS = "plimsoll.catalog.conversion_steps"
@@ -73,6 +74,8 @@ def _check_source(source: ModelFacts, quant: str | None) -> None:
         raise PlimsollError(source.problem)
     if source.format == "mlx":
         raise PlimsollError(f"{source.name} is quantised for MLX. Convert the model that it was made from.")
+    if source.kind == "embedding" and source.format != "gguf":
+        _check_modules(source)
     if source.format == "gguf" and quant in (None, source.quant):
         raise PlimsollError(
             f"{source.name} is already GGUF ({source.quant}). To make another quant, name it with --quant."
@@ -82,6 +85,20 @@ def _check_source(source: ModelFacts, quant: str | None) -> None:
             "%s is already %s; quantising it again loses more than starting from 16 bits.",
             source.name,
             source.quant,
+        )
+
+
+def _check_modules(source: ModelFacts) -> None:
+    """The converter would leave out, without a word, what a GGUF file has no place for."""
+    recipe = read_recipe(source.path)
+    kept = {"Normalize", "Dropout", *(["Dense"] if source.architecture == "gemma3_text" else [])}
+    lost = [f"{step.kind} module" for step in recipe.steps if step.kind not in kept]
+    if recipe.poolings not in (("mean",), ("cls",), ("lasttoken",)):
+        lost.append(f"{' and '.join(recipe.poolings)} pooling")
+    if lost:
+        raise PlimsollError(
+            f"A GGUF file cannot hold the {lost[0]} of {source.name}, so its vectors would differ. "
+            "Use the folder as it is."
         )
 
 

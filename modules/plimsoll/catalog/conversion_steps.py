@@ -22,6 +22,8 @@ def convert_folder(converters: Path, source: Path, name: str, output: Path, quan
     try:
         _forbid_model_code()
         options = ["--outfile", str(output), "--outtype", quant.lower(), f"--model-name={name}"]
+        if (source / "modules.json").is_file():
+            options.append("--sentence-transformers-dense-modules")
         with contextlib.redirect_stderr(_ProgressBarReader(f"Converting {name}", work)):
             _run_script(converters / "convert_hf_to_gguf.py", [str(source), *options], name)
     except ModuleNotFoundError as error:

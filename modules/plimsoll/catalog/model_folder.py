@@ -21,7 +21,9 @@ from plimsoll.catalog.inspection import (
     require_size,
 )
 from plimsoll.catalog.recommended import from_generation_config
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.embedding.recipe import read_recipe
 
 LONGEST_JSON = 100 * 1024**2  # the limit that safetensors sets on its header
 DTYPE_NAMES: Final[Mapping[str, str]] = {"BF16": "bfloat16", "F16": "float16", "F32": "float32"}
@@ -70,7 +72,8 @@ def inspect_folder(path: Path) -> Inspection:
             recommended = from_generation_config(read_json_object(path / "generation_config.json"))
             facts = replace(facts, recommended_sampling=recommended)
         if "modules.json" in names:  # of sentence-transformers
-            facts = replace(facts, kind="embedding")
+            facts = replace(facts, kind="embedding", encoder_decoder=False)
+            facts = _with_recipe(facts)
         elif what := _other_kind(config):
             return not_a_language_model(facts, what)
         if not weights:
@@ -115,6 +118,16 @@ def _with_config(facts: ModelFacts, config: Mapping[str, Any]) -> ModelFacts:
         n_layers=next(filter(None, (positive(values.get(key)) for key in _LAYER_KEYS)), None),
         encoder_decoder=config.get("is_encoder_decoder") is True,
     )
+
+
+def _with_recipe(facts: ModelFacts) -> ModelFacts:
+    try:
+        limits = [read_recipe(facts.path).longest_input, facts.trained_context]
+    except PlimsollError as error:
+        raise Unusable(str(error)) from None
+    except FileNotFoundError as error:
+        raise Incomplete(f"{error.filename} is missing. Download the model again to complete it.") from None
+    return replace(facts, trained_context=min(filter(None, limits), default=None))
 
 
 def _text(value: object) -> str | None:

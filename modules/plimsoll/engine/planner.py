@@ -16,6 +16,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
+from plimsoll.loaders.embedding import EmbeddingLoader, library_for
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.hardware import refresh_hardware
 from plimsoll.memory.longer_context import longest_context
@@ -42,7 +43,9 @@ class Planner:
     def advise(self, facts: ModelFacts, options: LoadOptions, afresh: bool = False) -> Advice:
         """The first call for a GGUF file makes a dry run, which takes a moment. Raises PlimsollError."""
         subject = self._subject(facts, options, self._shapes(facts), afresh)
-        if subject.loader.name == "llama.cpp" and self._loaders.state("llama.cpp").usable:
+        if (subject.loader.name, facts.kind) == ("llama.cpp", "language") and self._loaders.state(
+            "llama.cpp"
+        ).usable:
             subject = replace(subject, shape=self._dry_run(subject))
         advice = advise(subject, options)
         return advise(subject, options, self._other_programs()) if advice.plan.verdict == "tight" else advice
@@ -78,6 +81,9 @@ class Planner:
     def _subject(
         self, facts: ModelFacts, options: LoadOptions, shape: ModelShape, afresh: bool = False
     ) -> Subject:
+        if facts.kind == "embedding" and not facts.problem:
+            loader = EmbeddingLoader(self._loaders.by_name[library_for(facts)])
+            return Subject(facts, shape, loader, replace(self._hardware(afresh), gpus=()))
         name = self._loaders.choose(facts, options.loader).loader
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)

@@ -30,6 +30,12 @@ class Service:
         self._turn = threading.Lock()
         self._closed = False
 
+    @property
+    def pid(self) -> int | None:
+        """While its process lives."""
+        child = self._child
+        return child.pid if child and child.alive else None
+
     def call(self, method: str, *arguments: Any, timeout: float | None = None) -> Any:
         """Raises the method's PlimsollError, ChildDied, or TimeoutError. Starting is not timed."""
         with self._turn:
