@@ -12,6 +12,7 @@ from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
+from plimsoll.documents.service import Analyses
 from plimsoll.engine.embeddings import Embeddings
 from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
@@ -69,12 +70,14 @@ class Runtime:
         )
         self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.all_statuses)
         self.renderer = Renderer()
+        self.analyses = Analyses(folders.data / "notes.db", self.renderer)
 
     def close(self) -> None:
         """Ends every child process."""
         self.engine.close()
         self.loaders.close()
         self.renderer.close()
+        self.analyses.close()
 
 
 class App(Runtime):

@@ -1,0 +1,39 @@
+"""How the context is shared out among a part, its notes, the answer and other chats."""
+
+from dataclasses import dataclass
+
+from plimsoll.engine.backend import LoadedModel
+
+_SMALL_CONTEXT = 1024  # below this, nothing can be spared for other chats
+_LARGEST_PART = 4096  # beyond this a model overlooks more, and notes come seldom
+_LONGEST_NOTES = 512
+_LONGEST_ANSWER = 2048
+_MOST_LANES = 8
+# On a CPU two or three sequences decode no faster together than in turn.
+_FEWEST_CPU_LANES = 4
+
+
+@dataclass(frozen=True)
+class Room:
+    """In tokens."""
+
+    part: int  # a prompt for notes
+    notes: int  # the reply to it
+    before: int  # of `part`, for what came before
+    answer: int  # what the last prompt must leave free
+    lanes: int  # parts that are read at once
+
+
+def share_out(model: LoadedModel, n_ctx: int, overhead: int, max_new_tokens: int | None) -> Room:
+    """`overhead` is a prompt for notes with no text in it."""
+    ours = n_ctx if n_ctx < _SMALL_CONTEXT else n_ctx * 3 // 4
+    batched = min(ours // _FEWEST_CPU_LANES, _LARGEST_PART)
+    each = batched if batched >= 1536 else ours
+    if overhead > each // 3:
+        each = min(n_ctx, 3 * overhead)
+    notes = max(1, min((each - overhead) // 5, _LONGEST_NOTES, max_new_tokens or n_ctx))
+    lanes = min(ours // each, model.options.n_seq - 1, _MOST_LANES)
+    if lanes < (_FEWEST_CPU_LANES if model.device.startswith("CPU") else 2):
+        lanes = 1
+    answer = min(max_new_tokens, n_ctx // 2) if max_new_tokens else min(n_ctx // 4, _LONGEST_ANSWER)
+    return Room(each - notes, notes, notes // 2, max(1, min(answer, (n_ctx - overhead) // 2)), lanes)
