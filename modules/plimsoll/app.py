@@ -12,6 +12,7 @@ from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
+from plimsoll.core.traffic import Traffic
 from plimsoll.documents.service import Analyses
 from plimsoll.engine.embeddings import Embeddings
 from plimsoll.engine.hub import Hub
@@ -100,6 +101,7 @@ class App(Runtime):
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
         self.tasks = Tasks()
+        self.traffic = Traffic()
         self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))
         self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)
         self.monitor.listen(self.watch.observe)

@@ -1,11 +1,13 @@
 import signal
 import socket
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 from plimsoll.cli import serve as serve_command
+from plimsoll.cli.ports import API, bind
 from tests.support.server import plimsoll, serve
 from tests.support.waiting import wait_for
 
@@ -61,13 +63,12 @@ def test_a_mistake_is_a_plain_line_and_a_failure(tmp_path, arguments, words):
     assert words in result.stderr and len(result.stderr.splitlines()) == 1
 
 
-def test_a_named_port_that_is_taken_stops_it_and_a_default_one_does_not(tmp_path, monkeypatch):
+def test_a_named_port_that_is_taken_stops_it_and_a_default_one_does_not(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         result = plimsoll("--listen-port", port, data_dir=tmp_path)
         assert result.returncode == 1 and f"Port {port} is taken" in result.stderr
-        monkeypatch.setattr(serve_command, "_DEFAULT_PORT", port)
-        with serve_command._bind(None) as listener:
+        with bind(replace(API, default_port=port), "127.0.0.1", None) as listener:
             assert listener.getsockname()[1] > port
 
 

@@ -1,33 +1,20 @@
 """The page with no model. The server runs in this process, so that a test can reach its App."""
 
 import json
-import socket
-import threading
-from contextlib import contextmanager
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
 from plimsoll.loaders.state import LoaderState
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.web.site import build_site
+from tests.support.server import serving as serving_site
 from tests.support.waiting import wait_for
 from tests.web.driving import number, open_tab, replies
 
 
-@contextmanager
 def serving(app, port=0):
-    server = uvicorn.Server(uvicorn.Config(build_site(app, lambda: True), log_level="warning"))
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            # With no time limit set, this ends only if open pages do not hold the server up.
-            server.should_exit = True
-            wait_for(lambda: not thread.is_alive(), "the server's end")
+    return serving_site(build_site(app, lambda: True), port)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from plimsoll.web.guard import LocalOnly
+from plimsoll.web.guard import NothingFromOutside
 from plimsoll.web.site import build_site
 
 HERE = "127.0.0.1:7860"
@@ -63,7 +63,7 @@ def test_loopback_names_and_followed_links_are_let_in(client):
 
 @pytest.mark.parametrize("route", ["file=", "file/", "proxy="])
 def test_gradio_is_not_asked_to_fetch_an_address(route, hub):
-    client = TestClient(LocalOnly(PlainTextResponse("reached")), headers={"host": HERE})
+    client = TestClient(NothingFromOutside(PlainTextResponse("reached")), headers={"host": HERE})
     assert client.get(f"/gradio_api/{route}{hub.url}/x").status_code == 403
     assert client.get("/gradio_api/file=export.json").text == "reached"
 

@@ -1,8 +1,7 @@
-"""The default command: serve the page."""
+"""The default command: serve the page, the API or both."""
 
 import argparse
 import contextlib
-import errno
 import logging
 import math
 import os
@@ -11,28 +10,35 @@ import sys
 import threading
 import time
 import webbrowser
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from plimsoll.access.rules import Access
+from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
+from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
 if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+    from plimsoll.app import App
     from plimsoll.engine.backend import Backend
 
 HELP = "With no command, Plimsoll serves its page."
 _log = logging.getLogger(__name__)
-_DEFAULT_PORT = 7860
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="A model to load at the start: a name, a path or a hub id.")
-    parser.add_argument(
-        "--listen-port", type=int, metavar="PORT", help=f"Default: {_DEFAULT_PORT}, or the next free one."
-    )
+    parser.add_argument("--api", action="store_true", help="Also serve the OpenAI and Anthropic API.")
+    parser.add_argument("--nowebui", action="store_true", help="Serve the API alone, with no page.")
+    for surface in (PAGE, API):
+        text = f"The port of {surface.name}. Default: {surface.default_port}, or the next free one."
+        parser.add_argument(surface.flag, type=int, metavar="PORT", help=text)
     parser.add_argument(
         "--auto-launch",
         action=argparse.BooleanOptionalAction,
@@ -45,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MINUTES",
         help="Unload the model after this long idle; the next message loads it again. Default: 0, never.",
     )
+    add_access_flags(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -53,42 +60,95 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
 
     load_flags = read_load_flags(arguments)
     sampling_flags = read_sampling_flags(arguments)
-    launch = arguments.auto_launch
+    access, wanted = read_access(arguments), _wanted_ports(arguments)
+    check_tls(arguments.ssl_certfile, arguments.ssl_keyfile)
+    for warning in access_warnings(arguments, access, page=PAGE in wanted, api=API in wanted):
+        _log.warning("%s", warning)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        listeners = {
+            surface: stack.enter_context(bind(surface, listen_host(arguments), port))
+            for surface, port in wanted.items()
+        }
+        app = stack.enter_context(
+            contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout))
+        )
+        _serve(app, arguments, access, listeners)
+    return 0
+
+
+def _serve(
+    app: "App", arguments: argparse.Namespace, access: Access, listeners: Mapping[Surface, socket.socket]
+) -> None:
+    # The model loads in its own process while this one imports Gradio.
+    first = app.models.load(arguments.model) if arguments.model else None
+    import uvicorn
+
+    ready = threading.Event()
+    is_ready = ready.is_set if first else lambda: True
+    sites = [(listener, _build(surface, app, is_ready, access)) for surface, listener in listeners.items()]
+    server = uvicorn.Server(
+        uvicorn.Config(
+            ByPort(sites),
+            interface="asgi3",
+            log_level="warning",
+            timeout_graceful_shutdown=2,
+            ssl_certfile=arguments.ssl_certfile,
+            ssl_keyfile=arguments.ssl_keyfile,
+        )
+    )
+    addresses = {
+        surface: address_of(listener, tls=bool(arguments.ssl_certfile), subpath=access.subpath)
+        for surface, listener in listeners.items()
+    }
+    app.traffic.address, app.traffic.needs_key = addresses.get(API), bool(access.api_key)
+
+    def accompany() -> None:
+        while not server.started:
+            time.sleep(0.01)
+        _announce(addresses, access, arguments.auto_launch)
+        if first and _fails_to_load(first):
+            server.should_exit = True
+        else:
+            ready.set()
+
+    if not (first and first.status().state == "failed"):
+        threading.Thread(target=accompany, daemon=True).start()
+        server.run(list(listeners.values()))
+    if first and first.status().state == "failed":
+        raise PlimsollError(first.status().error)
+
+
+def _wanted_ports(arguments: argparse.Namespace) -> dict[Surface, int | None]:
+    wanted = {} if arguments.nowebui else {PAGE: arguments.listen_port}
+    if arguments.api or arguments.nowebui:
+        port = os.environ.get("OPENEDAI_PORT")
+        if port and not port.isdecimal():
+            raise PlimsollError(f"OPENEDAI_PORT must be a port number, not {port!r}. Correct or unset it.")
+        wanted[API] = int(port) if port else arguments.api_port
+    return wanted
+
+
+def _build(surface: Surface, app: "App", is_ready: Callable[[], bool], access: Access) -> "ASGIApp":
+    if surface == API:
+        from plimsoll.api.site import build_api
+
+        return build_api(app, is_ready, access)
+    from plimsoll.web.site import build_site
+
+    return build_site(app, is_ready, access)
+
+
+def _announce(addresses: Mapping[Surface, str], access: Access, launch: bool | None) -> None:
+    lines = [f"Plimsoll is at {addresses[PAGE]} (Ctrl-C stops it)."] if PAGE in addresses else []
+    if api := addresses.get(API):
+        lines.append(f"The API is at {api}/v1 and described at {api}/docs")
+    if access.beyond_loopback:
+        lines.append("Other computers reach it by this one's name or address, on the same port.")
+    _log.info("%s", "\n".join(lines))
     if launch is None:
         launch = sys.stderr.isatty() and on_a_desktop(sys.platform, os.environ)
-    with (
-        contextlib.suppress(KeyboardInterrupt),
-        _bind(arguments.listen_port) as listener,
-        contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout)) as app,
-    ):
-        # The model loads in its own process while this one imports Gradio.
-        first = app.models.load(arguments.model) if arguments.model else None
-        import uvicorn
-
-        from plimsoll.web.site import build_site
-
-        ready = threading.Event()
-        site = build_site(app, ready.is_set if first else lambda: True)
-        server = uvicorn.Server(uvicorn.Config(site, log_level="warning", timeout_graceful_shutdown=2))
-
-        def accompany() -> None:
-            while not server.started:
-                time.sleep(0.01)
-            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            _log.info("Plimsoll is at %s (Ctrl-C stops it).", address)
-            if launch:
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-            if first and _fails_to_load(first):
-                server.should_exit = True
-            else:
-                ready.set()
-
-        if not (first and first.status().state == "failed"):
-            threading.Thread(target=accompany, daemon=True).start()
-            server.run([listener])
-        if first and first.status().state == "failed":
-            raise PlimsollError(first.status().error)
-    return 0
+    if launch and PAGE in addresses:
+        threading.Thread(target=webbrowser.open, args=[addresses[PAGE]], daemon=True).start()
 
 
 def on_a_desktop(platform: str, environment: Mapping[str, str]) -> bool:
@@ -110,24 +170,3 @@ def _fails_to_load(backend: "Backend") -> bool:
         with contextlib.suppress(PlimsollError):
             backend.wait_until_ready()
     return backend.status().state == "failed"
-
-
-def _bind(named_port: int | None) -> socket.socket:
-    if named_port is not None and not 0 <= named_port <= 65535:
-        raise PlimsollError(f"--listen-port must be between 0 and 65535, not {named_port}.")
-    for port in range(_DEFAULT_PORT, _DEFAULT_PORT + 100) if named_port is None else [named_port]:
-        try:
-            listener = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                reason = os.strerror(error.errno or 0)
-                raise PlimsollError(
-                    f"Cannot listen on port {port}: {reason}. Try another --listen-port."
-                ) from None
-        else:
-            if named_port is None and port != _DEFAULT_PORT:
-                _log.info("Port %d is taken, so the page uses %d.", _DEFAULT_PORT, port)
-            return listener
-    raise PlimsollError(
-        f"Port {port} is taken. Stop the program that uses it, or choose another --listen-port."
-    )

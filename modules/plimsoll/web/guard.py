@@ -1,13 +1,17 @@
-"""Keeps other web sites away from the server, and the page away from other web sites."""
+"""Keeps the page away from other web sites, and our own routes behind Gradio's login."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
+from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
 
-_LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?")
+from plimsoll.access.gate import route_path, turn_away
+
 # Given an address in place of a file name, these routes of Gradio's make the server fetch it.
 _FETCHING_ROUTE = re.compile(r"/gradio_api/(proxy=|file[=/]\s*https?:)", re.IGNORECASE)
 # Gradio needs inline scripts, and evaluates the templates of gr.HTML.
@@ -17,9 +21,7 @@ _CONTENT_POLICY = (
 )
 
 
-class LocalOnly:
-    """ASGI middleware, so that it covers WebSockets and everything that is mounted."""
-
+class NothingFromOutside:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -31,28 +33,26 @@ class LocalOnly:
                 headers["X-Content-Type-Options"] = "nosniff"
             await send(message)
 
-        refusal = None if scope["type"] == "lifespan" else _refusal(scope)
-        if refusal is None:
-            await self._app(scope, receive, send_with_policy)
-        elif scope["type"] == "websocket":
-            await WebSocketClose(1008)(scope, receive, send)
+        if scope["type"] != "lifespan" and _FETCHING_ROUTE.match(route_path(scope)):
+            refusal = PlainTextResponse("Plimsoll does not fetch other addresses for the page.", 403)
+            await turn_away(refusal, scope, receive, send)
         else:
-            await PlainTextResponse(refusal, 403)(scope, receive, send)
+            await self._app(scope, receive, send_with_policy)
 
 
-def _refusal(scope: Scope) -> str | None:
-    headers = Headers(scope=scope)
-    host = headers.get("host", "").lower()
-    if not _LOOPBACK_HOST.fullmatch(host):
-        return "Plimsoll answers only as localhost or 127.0.0.1. Open the address that it printed."
-    foreign_origin = headers.get("origin", f"http://{host}").lower() != f"http://{host}"
-    # Another site's images and scripts carry no Origin. Its links may still be followed.
-    embedded = (
-        headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        and headers.get("sec-fetch-mode") != "navigate"
-    )
-    if foreign_origin or embedded:
-        return "Plimsoll takes no requests from other web sites. Open the address that it printed."
-    if _FETCHING_ROUTE.match(scope["path"]):
-        return "Plimsoll does not fetch other addresses for the page."
-    return None
+class LoginRequired:
+    """Gradio guards only its own routes."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], gradio: Any) -> None:
+        self._app = app
+        self._routes = routes
+        self._gradio = gradio
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_ours = scope["type"] != "lifespan" and any(
+            route.matches(dict(scope))[0] != Match.NONE for route in self._routes
+        )
+        if is_ours and not await self._gradio.is_authenticated(HTTPConnection(scope)):
+            await turn_away(PlainTextResponse("Log in on the page first.", 401), scope, receive, send)
+        else:
+            await self._app(scope, receive, send)

@@ -25,6 +25,8 @@ def build_page(app: App) -> gr.Blocks:
                 part("batch")
             with gr.Tab("Model", elem_id="model-tab"):
                 build_model_tab(app)
+            with gr.Tab("API", elem_id="api-tab"):
+                part("api")
         with gr.Column(elem_id="sampling", elem_classes="side-panel"):
             build_sampling_panel(app, page)
     return page

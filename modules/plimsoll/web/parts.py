@@ -14,7 +14,7 @@ def part(name: str) -> gr.HTML:
     start = f"js => js.start('{name}', element, props, trigger)"
     return gr.HTML(
         html_template=(STATIC_FOLDER / f"{name}.html").read_text(encoding="utf-8"),
-        js_on_load=f"import('{STATIC_ROUTE}/start.js').then({start})",
+        js_on_load=f"import(document.querySelector('link[href$=\"{STATIC_ROUTE}/start.js\"]').href).then({start})",
         apply_default_css=False,
         elem_id=f"{name}-part",
         elem_classes="part",
@@ -36,11 +36,11 @@ def as_problem(problem: Exception | str) -> str:
     return f'<p class="notice problem" role="alert">{escape(str(problem))}</p>'
 
 
-def head() -> str:
+def head(subpath: str) -> str:
     """Scripts are fetched while Gradio starts, not one by one as each part asks for them."""
     relations = {".css": "stylesheet", ".js": "modulepreload"}
     return "".join(
-        f'<link rel="{relations[path.suffix]}" href="{STATIC_ROUTE}/{path.name}">'
+        f'<link rel="{relations[path.suffix]}" href="{subpath}{STATIC_ROUTE}/{path.name}">'
         for path in sorted(STATIC_FOLDER.iterdir())
         if path.suffix in relations
     )

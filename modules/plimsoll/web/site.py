@@ -5,22 +5,24 @@ from collections.abc import Callable
 import gradio as gr
 from fastapi import FastAPI, Request, WebSocket
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from plimsoll.access.gate import Gate
+from plimsoll.access.rules import LOOPBACK_ONLY, Access
 from plimsoll.app import App
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
-from plimsoll.web.guard import LocalOnly
+from plimsoll.web.guard import LoginRequired, NothingFromOutside
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
 from plimsoll.web.parts import STATIC_FOLDER, STATIC_ROUTE, head
 from plimsoll.web.theme import build_theme
 
 
-def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
+def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK_ONLY) -> FastAPI:
     site = FastAPI(openapi_url=None)
-    site.add_middleware(LocalOnly)
 
     @site.get("/health")
     async def health() -> Response:
@@ -47,7 +49,9 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
         "/",
         server_name="127.0.0.1",
         theme=build_theme(),
-        head=head(),
+        head=head(access.subpath),
+        auth=list(access.logins) or None,
+        root_path=access.subpath or None,
         favicon_path=str(STATIC_FOLDER / "mark.svg"),
         footer_links=[],
         run_history=False,
@@ -58,6 +62,13 @@ def build_site(app: App, is_ready: Callable[[], bool]) -> FastAPI:
         # FastAPI's reference pages load their scripts from outside.
         app_kwargs={"openapi_url": None},
     )
+    *ours, gradio = site.routes
+    assert isinstance(gradio, Mount)
+    if access.logins:
+        private = [route for route in ours if getattr(route, "path", None) not in ("/health", STATIC_ROUTE)]
+        site.add_middleware(LoginRequired, routes=private, gradio=gradio.app)
+    site.add_middleware(NothingFromOutside)
+    site.add_middleware(Gate, access=access)
     return site
 
 

@@ -12,6 +12,7 @@ from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
 from plimsoll.web.live.source_views import sources
+from plimsoll.web.live.traffic import describe_traffic
 from plimsoll.web.live.transcript import TranscriptFeed
 
 
@@ -46,6 +47,7 @@ class Feeds:
             "memory": Snapshot(1.0, lambda: indicators(app.monitor.latest, app.watch.view())),
             "diagnosis": Snapshot(0.5, lambda: diagnosis(app.watch.view())),
             "history": self.history,
+            "traffic": Snapshot(1.0, lambda: describe_traffic(app.traffic)),
         }
 
 

@@ -1,0 +1,1 @@
+"""The HTTP API: OpenAI's, Anthropic's and text-generation-webui's routes."""

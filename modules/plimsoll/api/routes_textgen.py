@@ -1,0 +1,154 @@
+"""The routes that clients of text-generation-webui use."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import Field, StrictInt
+from starlette.responses import Response
+
+from plimsoll.api.call import Call, Served
+from plimsoll.api.chat_request import ChatRequest
+from plimsoll.api.completions import token_name
+from plimsoll.api.description import example
+from plimsoll.api.fields import Body, Generating
+from plimsoll.api.generator import Generator
+from plimsoll.api.wire import Json, json_response
+from plimsoll.app import App
+from plimsoll.core.errors import UnknownModel
+from plimsoll.core.prompt import Prompt
+from plimsoll.engine.next_tokens import read_survey, survey_request
+from plimsoll.options.load import LoadOptions
+
+# A request may not lift the guard that the owner of the computer relies on.
+_NOT_FOR_REQUESTS = ("memory_budget",)
+_Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class TextBody(Body):
+    text: str
+    model: str | None = None
+
+
+class TokensBody(Body):
+    tokens: list[StrictInt]
+    model: str | None = None
+
+
+class LogitsRequest(Generating):
+    prompt: str
+    use_samplers: bool = False
+    top_logits: int = Field(50, ge=1)
+
+
+class LoadRequest(Body):
+    model_name: str = Field(description="A name from /v1/internal/model/list.")
+    args: dict[str, Any] = Field({}, description="Load options, such as n_ctx. Others are passed over.")
+
+
+def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
+    def get(path: str, summary: str) -> _Decorator:
+        return api.get(f"/v1/internal/{path}", tags=["text-generation-webui"], summary=summary)
+
+    def post(path: str, summary: str, **body: object) -> _Decorator:
+        extra = example(**body) if body else None
+        return api.post(
+            f"/v1/internal/{path}", tags=["text-generation-webui"], summary=summary, openapi_extra=extra
+        )
+
+    def tokens_of(call: Call, body: TextBody) -> list[int]:
+        return generator.lease(call, body.model, wake=False).backend.encode(Prompt(body.text))
+
+    @get("health", "Whether the server answers")
+    async def internal_health() -> Response:
+        return json_response({"status": "ok"})
+
+    @post("encode", "Turn text into token ids", text="Hello")
+    async def encode(body: TextBody) -> Response:
+        return Served(lambda call: {"tokens": (tokens := tokens_of(call, body)), "length": len(tokens)})
+
+    @post("token-count", "Count a text's tokens", text="Hello")
+    async def token_count(body: TextBody) -> Response:
+        return Served(lambda call: {"length": len(tokens_of(call, body))})
+
+    @post("decode", "Turn token ids into text", tokens=[100, 200])
+    async def decode(body: TokensBody) -> Response:
+        return Served(
+            lambda call: {"text": generator.lease(call, body.model, wake=False).backend.decode(body.tokens)}
+        )
+
+    @post(
+        "chat-prompt", "The prompt that a chat request makes", messages=[{"role": "user", "content": "Hello"}]
+    )
+    async def chat_prompt(body: ChatRequest) -> Response:
+        def work(call: Call) -> Json:
+            lease = generator.lease(call, body.model, wake=False)
+            prompt = generator.draft_chat(call, lease, body, body.conversation()).request.prompt
+            assert isinstance(prompt, Prompt)
+            return {"prompt": prompt.text}
+
+        return Served(work)
+
+    @post("logits", "The likeliest next tokens, with their probabilities", prompt="The sky is", top_logits=5)
+    async def logits(body: LogitsRequest) -> Response:
+        return Served(lambda call: _next_tokens(generator, call, body))
+
+    @post("stop-generation", "End every reply of the API's with what it has")
+    def stop_generation() -> Response:
+        generator.stop_all()
+        return json_response("OK")
+
+    @get("model/info", "The loaded model")
+    def model_info() -> Response:
+        model = status.model if (status := app.models.default_status()) else None
+        name, loader = (model.facts.name, model.loader) if model else ("None", None)
+        return json_response({"model_name": name, "lora_names": [], "loader": loader})
+
+    @get("model/list", "The language models that can be loaded (admin key)")
+    async def model_list() -> Response:
+        return Served(lambda call: {"model_names": [facts.name for facts in app.catalog.list()]})
+
+    @post("model/load", "Load a model, for the page too (admin key)")
+    async def model_load(body: LoadRequest) -> Response:
+        return Served(lambda call: _load(app, call, body))
+
+    @post("model/unload", "Unload every model (admin key)")
+    def model_unload() -> Response:
+        app.models.unload_all()
+        return json_response("OK")
+
+    @get("lora/list", "Adapters, of which Plimsoll loads none (admin key)")
+    async def lora_list() -> Response:
+        return json_response({"lora_names": []})
+
+
+def _next_tokens(generator: Generator, call: Call, body: LogitsRequest) -> dict[str, float]:
+    lease = generator.lease(call, body.model)
+    tokens = lease.backend.encode(Prompt(body.prompt))
+    sampling = generator.sampling(call, lease, body) if body.use_samplers else None
+    lease.ensure_context(len(tokens), 1)
+    call.own(job := lease.backend.submit(survey_request(tokens, body.top_logits, sampling)))
+    odds: dict[str, float] = {}
+    for token in read_survey(job):
+        name = token_name(token.piece)
+        odds[name] = odds.get(name, 0.0) + math.exp(token.logprob)
+    return odds
+
+
+def _load(app: App, call: Call, body: LoadRequest) -> str:
+    if not (facts := app.catalog.named(body.model_name)):
+        raise UnknownModel(f"There is no model {body.model_name}.")
+    known = {name: value for name, value in body.args.items() if _is_load_option(name) and value is not None}
+    if passed_over := [name for name in body.args if name not in known]:
+        call.notice(f"These arguments were passed over: {', '.join(passed_over)}.")
+    call.visit.model = facts.name
+    options = app.models.options_for(facts).updated(known) if known else None
+    model = app.models.load_listed(body.model_name, options).wait_until_ready(call.cancelled)
+    call.notice(*model.notices)
+    return "OK"
+
+
+def _is_load_option(name: str) -> bool:
+    switches = [switch for option in LoadOptions.declared().values() for switch in option.about.switches]
+    return (LoadOptions.knows(name) or name in switches) and name not in _NOT_FOR_REQUESTS
