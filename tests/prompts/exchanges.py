@@ -4,6 +4,8 @@ import json
 import random
 
 from plimsoll.core.prompt import TokenizerInfo
+from plimsoll.prompts.calls.families import GPT_OSS, MISTRAL_LIST
+from plimsoll.prompts.calls.replay import for_format, replayed
 from plimsoll.prompts.pieces import CallArguments, CallStart, join_pieces
 
 CHATML = (
@@ -91,3 +93,14 @@ def read(exchange, text):
 
 def calls_of(reply):
     return [(call.name, json.loads(call.arguments)) for call in reply.calls]
+
+
+def written_calls(renderer, template, calls):
+    """What the template shows the model writing, from the first call's start to the last one's end."""
+    call_format = renderer.habits(info(template)).call_format
+    messages = for_format(replayed([QUESTION, calling(*calls)]), call_format)
+    text = renderer.render(info(template), messages, TOOLS, add_generation_prompt=False).prompt.text
+    text = text[text.rindex(QUESTION["content"]) :]
+    text = text[text.index(" to=" if call_format is GPT_OSS else call_format.opens.strip() or "{") :]
+    last = call_format.closes.strip() or ("]" if call_format is MISTRAL_LIST else "}")
+    return text[: text.rindex(last) + len(last)]

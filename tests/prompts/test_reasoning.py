@@ -143,7 +143,12 @@ def test_a_control_marker_in_a_continued_reply_stays_text(prepare):
 def test_what_cannot_be_continued_is_refused(prepare):
     with pytest.raises(PlimsollError, match="Only an assistant's text"):
         prepare(continue_last=True)
-    with pytest.raises(PlimsollError, match="cannot continue"):
-        prepare(
-            messages=[QUESTION, {"role": "assistant", "content": "{"}], continue_last=True, grammar=SCHEMA
-        )
+
+
+def test_a_schema_resumes_where_the_answer_stopped(prepare):
+    def form(**begun):
+        messages = [QUESTION, {"role": "assistant", "reasoning_content": "Hm.", **begun}]
+        return prepare("qwen", messages, continue_last=True, grammar=SCHEMA).form
+
+    assert (form(content='{"a"').written, form(content='{"a"').reasoning) == ('{"a"', None)
+    assert (form().written, form().reasoning.is_open) == ("", True)

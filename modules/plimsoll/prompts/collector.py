@@ -25,6 +25,8 @@ class Collector:
         self._thought_space = ""
 
     def say(self, text: str) -> None:
+        if self._calls and self.streams_calls:
+            return  # the grammar allows no words here, so this is a marker that was cut off
         if self._calls and not self._has_answered:
             text = text.lstrip()
         if words := text.rstrip():

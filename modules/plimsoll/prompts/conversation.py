@@ -69,9 +69,10 @@ def _render_with_tools_first(
     tools: Sequence[Mapping[str, Any]],
     variables: Mapping[str, Any],
 ) -> RenderedChat:
-    """The first message as it is rendered with the tools, and the others as they are without."""
+    """Up to the user's first message as it is rendered with the tools, and the rest as it is without."""
+    first = next((place for place, message in enumerate(messages) if message["role"] == "user"), 0)
     with_tools, without = (
-        renderer.render(tokenizer, messages[:1], shown, variables, add_generation_prompt=False)
+        renderer.render(tokenizer, messages[: first + 1], shown, variables, add_generation_prompt=False)
         for shown in (tools, None)
     )
     whole = renderer.render(tokenizer, messages, variables=variables)

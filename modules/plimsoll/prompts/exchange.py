@@ -8,7 +8,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.core.reply_form import Grammar, Reasoning, ReplyForm
 from plimsoll.prompts.calls import channels
-from plimsoll.prompts.calls.enforcing import calls_grammar
+from plimsoll.prompts.calls.enforcing import calls_grammar, unenforced
 from plimsoll.prompts.calls.tools import ToolChoice, make_offer
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
 from plimsoll.prompts.conversation import render_conversation
@@ -44,65 +44,73 @@ def prepare_exchange(
     With `continue_last` the reply goes on from the last message, and the parser gives only what is new.
     """
     offer = make_offer(tools, tool_choice, parallel_calls)
-    grammar = None if offer.forced else grammar
-    begun = _begun_reply(messages, grammar) if continue_last else None
+    if continue_last and not (messages and _is_assistants_text(messages[-1])):
+        raise PlimsollError("Only an assistant's text can be continued. Put it last, or ask for a new reply.")
     variables = variables or {}
     if thinking is None and isinstance(variables.get("enable_thinking"), bool):
         thinking = variables["enable_thinking"]
     chat, call_format = render_conversation(
         renderer,
         tokenizer,
-        messages[:-1] if begun else messages,
+        messages[:-1] if continue_last else messages,
         offer.shown,
-        {**switch_variables(tokenizer, thinking), **variables},
+        {**variables, **switch_variables(tokenizer, thinking, variables)},
     )
-
     style = None if chat.notes else thinking_style(tokenizer)
     # Fine-tuned models write think tags that their templates know nothing of.
     opening = Opening.of(chat.prompt, style or THINK_TAGS)
-    is_constrained = offer.forced or grammar is not None
-    # gpt-oss chooses between an answer and a call in the header after its reasoning.
-    answer_opens = opening.style.answer_opens
-    chooses_header = bool(offer.callable) and isinstance(call_format, channels.ChannelCalls)
-    if begun:
-        reasoning, answer = begun.get("reasoning_content") or "", begun.get("content") or ""
-        gap = renderer.habits(tokenizer).reply_gap
-        opening = opening.continuing(reasoning, answer, renderer.control_markers(tokenizer), gap)
-    if style and not opening.resumed:
-        if thinking is False:
-            opening = opening.after_reasoning()
-        elif (thinking and opening.stage == "after") or (style == CHANNELS and is_constrained):
-            opening = opening.inside_reasoning()
-        if opening.stage == "after" and not chooses_header and (is_constrained or style == CHANNELS):
-            opening = opening.followed_by(answer_opens)
-    elif chooses_header and offer.forced and opening.stage == "after":
-        opening = opening.followed_by(CHANNELS.closes)
-
-    may_reason = not is_constrained or (style is not None and opening.stage != "after")
-    expected = Expected(opening, offer, call_format, may_reason, grammar is not None)
-    if offer.callable and is_constrained:
-        grammar = calls_grammar(offer, call_format, grammar, answer_opens if chooses_header else "")
-    reasoning_markers = None
-    if opening.stage == "inside" or (style and opening.stage == "before"):
-        closes = opening.style.closes + ("" if chooses_header else answer_opens)
-        reasoning_markers = Reasoning(opening.style.opens, closes, is_open=opening.stage == "inside")
-    stop = chat.stop + (call_format.stop if offer.callable else ())
-    return Exchange(
-        replace(chat, prompt=opening.prompt, stop=stop),
-        ReplyForm(grammar, reasoning_markers, _shown_markers(tokenizer, expected)),
-        lambda: ReplyReader(expected),
-    )
-
-
-def _begun_reply(messages: Sequence[ChatMessage], grammar: Grammar | None) -> ChatMessage:
-    if not messages or messages[-1]["role"] != "assistant" or messages[-1].get("tool_calls"):
-        raise PlimsollError("Only an assistant's text can be continued. Put it last, or ask for a new reply.")
-    if grammar and messages[-1].get("content"):
-        raise PlimsollError(
-            "A schema or grammar applies from the start of an answer, so it cannot continue one. "
-            "Remove it, or ask for a new reply."
+    if continue_last:
+        opening = opening.continuing(
+            messages[-1].get("reasoning_content") or "",
+            messages[-1].get("content") or "",
+            renderer.control_markers(tokenizer),
+            renderer.habits(tokenizer).reply_gap,
         )
-    return messages[-1]
+    if grammar and opening.resumes_answer and not offer.forced:
+        offer = replace(offer, callable={})  # the model has chosen to answer
+    expected = Expected(opening, offer, call_format, style is not None, None if offer.forced else grammar)
+    expected = replace(expected, opening=_steered(expected, thinking))
+    stop = chat.stop + (call_format.stop if offer.callable else ())
+    form = _form(tokenizer, expected)
+    notes = chat.notes + (unenforced(offer) if form.grammar else ())
+    return Exchange(RenderedChat(expected.opening.prompt, stop, notes), form, lambda: ReplyReader(expected))
+
+
+def _is_assistants_text(message: ChatMessage) -> bool:
+    return message["role"] == "assistant" and not message.get("tool_calls")
+
+
+def _steered(expected: Expected, thinking: bool | None) -> Opening:
+    """Does in the prompt what the template's switch left undone, and leads up to where a grammar begins."""
+    opening = expected.opening
+    if opening.resumes_answer and expected.calls_in_header and expected.offer.forced:
+        return replace(opening.followed_by(CHANNELS.closes), resumed="")
+    if opening.resumed or not expected.knows_reasoning:
+        return opening
+    if thinking is False:
+        opening = opening.after_reasoning()
+    elif (thinking and opening.stage == "after") or (opening.style == CHANNELS and expected.is_constrained):
+        opening = opening.inside_reasoning()
+    needs_header = expected.is_constrained or opening.style == CHANNELS
+    if opening.stage == "after" and needs_header and not expected.calls_in_header:
+        opening = opening.followed_by(opening.style.answer_opens)
+    return opening
+
+
+def _form(tokenizer: TokenizerInfo, expected: Expected) -> ReplyForm:
+    opening, offer, grammar = expected.opening, expected.offer, expected.answer_grammar
+    # The answer's header ends the reasoning, unless a call's may stand in its place.
+    header = opening.style.answer_opens
+    in_reasoning, in_grammar = ("", header) if expected.calls_in_header else (header, "")
+    if offer.callable and expected.is_constrained:
+        grammar = calls_grammar(offer, expected.call_format, grammar, in_grammar)
+    reasoning = None
+    if opening.stage == "inside" or (expected.knows_reasoning and opening.stage == "before"):
+        reasoning = Reasoning(
+            opening.style.opens, opening.style.closes + in_reasoning, opening.stage == "inside"
+        )
+    written = opening.resumed if opening.resumes_answer and not offer.forced else ""
+    return ReplyForm(grammar, reasoning, _shown_markers(tokenizer, expected), written)
 
 
 def _shown_markers(tokenizer: TokenizerInfo, expected: Expected) -> frozenset[str]:

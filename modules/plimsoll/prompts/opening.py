@@ -15,7 +15,7 @@ class Opening:
     prompt: Prompt
     style: ThinkingStyle
     stage: Stage
-    resumed: bool = False  # the prompt ends in the middle of the reasoning's or the answer's text
+    resumed: str = ""  # the part of the reasoning or of the answer with which the prompt ends
 
     @classmethod
     def of(cls, prompt: Prompt, style: ThinkingStyle) -> "Opening":
@@ -26,6 +26,10 @@ class Opening:
         # Where reasoning is a message of its own, any turn's header looks like the end of it.
         closed = style.opens + style.closes if style.answer_opens else style.closes
         return cls(prompt, style, "after" if ends_with(prompt, closed) else "before")
+
+    @property
+    def resumes_answer(self) -> bool:
+        return bool(self.resumed) and self.stage == "after"
 
     def inside_reasoning(self) -> "Opening":
         if self.stage == "inside":
@@ -44,7 +48,7 @@ class Opening:
         _, before, after = self.style.padding
         inside = self.inside_reasoning()
         before = "" if self.resumed and inside.prompt.text.endswith(before) else before
-        return replace(inside.followed_by(before + self.style.closes + after), stage="after", resumed=False)
+        return replace(inside.followed_by(before + self.style.closes + after), stage="after", resumed="")
 
     def followed_by(self, markup: str) -> "Opening":
         return replace(self, prompt=replace(self.prompt, text=self.prompt.text + markup))
@@ -54,7 +58,7 @@ class Opening:
         offset = len(self.prompt.text)
         spans = tuple(Span(offset + start, offset + end) for start, end in control.find(text))
         prompt = replace(self.prompt, text=self.prompt.text + text, literal=self.prompt.literal + spans)
-        return replace(self, prompt=prompt, resumed=True)
+        return replace(self, prompt=prompt, resumed=text)
 
     def continuing(self, reasoning: str, answer: str, control: Markers, gap: str) -> "Opening":
         """`gap` is what the template writes between the turn's header and a reply."""

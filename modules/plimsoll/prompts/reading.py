@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from plimsoll.core.reply_form import Grammar
 from plimsoll.prompts.calls import channels
 from plimsoll.prompts.calls.call_format import CallFormat
 from plimsoll.prompts.calls.json_formats import read_bare_calls
@@ -19,8 +20,20 @@ class Expected:
     opening: Opening
     offer: Offer
     call_format: CallFormat
-    may_reason: bool
-    answer_has_grammar: bool  # then all of it is the answer's own, also what looks like a marker
+    knows_reasoning: bool  # the template does
+    answer_grammar: Grammar | None  # under one, even what looks like a marker is the answer's own
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.offer.forced or self.answer_grammar is not None
+
+    @property
+    def may_reason(self) -> bool:
+        return not self.is_constrained or (self.knows_reasoning and self.opening.stage != "after")
+
+    @property
+    def calls_in_header(self) -> bool:
+        return bool(self.offer.callable) and isinstance(self.call_format, channels.ChannelCalls)
 
 
 class ReplyReader:
@@ -44,7 +57,7 @@ class ReplyReader:
 
     def _read(self) -> Reading[None]:
         scanner, style, opening = self._scanner, self._style, self._expected.opening
-        if opening.resumed and opening.stage == "after":
+        if opening.resumes_answer:
             yield from self._read_answer(is_resumed=True)
             return
         marker = style.opens.strip() if opening.stage == "inside" else None
@@ -61,22 +74,22 @@ class ReplyReader:
             self._found.end_thought()
         if (yield from scanner.take_after_space(style.answer_opens)) or marker:
             yield from scanner.take_space()
-        elif not self._expected.answer_has_grammar:
+        elif not self._expected.answer_grammar:
             yield from scanner.take(" ")  # SentencePiece's, before the first word
         yield from self._read_answer(is_resumed=False)
 
     def _read_answer(self, is_resumed: bool, endings: tuple[str, ...] = ()) -> Reading[None]:
         """Up to the end of the reply, or to one of the endings."""
         scanner, call_format = self._scanner, self._expected.call_format
-        has_calls = bool(self._expected.offer.callable) and not isinstance(call_format, channels.ChannelCalls)
+        has_calls = bool(self._expected.offer.callable) and not self._expected.calls_in_header
         triggers = call_format.triggers if has_calls else ()
         if has_calls and (not is_resumed or self._expected.offer.forced):
             start = scanner.position
             is_marked = yield from scanner.take_after_space(*triggers)
             scanner.position = start
-            if not is_marked and self._expected.answer_has_grammar:
+            if not is_marked and self._expected.answer_grammar:
                 triggers = ()
-            if not is_marked and (not call_format.opens or not self._expected.answer_has_grammar):
+            if not is_marked and (not call_format.opens or not self._expected.answer_grammar):
                 yield from self._try_calls(read_bare_calls)
         markers = (*triggers, *endings, self._style.answer_closes)
         while marker := (yield from scanner.pass_until(markers, self._found.say)):
@@ -107,7 +120,7 @@ class ReplyReader:
     def _read_channels(self) -> Reading[None]:
         scanner, opening = self._scanner, self._expected.opening
         if opening.resumed or opening.stage == "inside":
-            yield from self._read_body(opening.stage == "inside", opening.resumed)
+            yield from self._read_body(opening.stage == "inside", bool(opening.resumed))
         while True:
             while (yield from scanner.take(*channels.ENDINGS)):
                 pass
@@ -122,8 +135,7 @@ class ReplyReader:
                 yield from self._read_body(is_reasoning=False)
 
     def _read_message(self) -> Reading[None]:
-        call_format = self._expected.call_format
-        if isinstance(call_format, channels.ChannelCalls) and (yield from self._try_calls(call_format.read)):
+        if self._expected.calls_in_header and (yield from self._try_calls(self._expected.call_format.read)):
             return
         parts: list[str] = []
         ending = yield from self._scanner.pass_until((channels.MESSAGE, *channels.ENDINGS), parts.append)
@@ -139,7 +151,7 @@ class ReplyReader:
     def _read_body(self, is_reasoning: bool, is_resumed: bool = False) -> Reading[None]:
         endings = (*channels.ENDINGS, channels.START, channels.CHANNEL)
         if not is_reasoning:
-            yield from self._read_answer(is_resumed, () if self._expected.answer_has_grammar else endings)
+            yield from self._read_answer(is_resumed, () if self._expected.answer_grammar else endings)
         elif ending := (yield from self._scanner.pass_until(endings, self._found.think)):
             self._scanner.position -= len(ending)
             self._found.end_thought()

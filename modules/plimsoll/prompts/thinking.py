@@ -1,5 +1,6 @@
 """How each family marks its reasoning, and how a prompt switches it on or off."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,7 +82,9 @@ def can_switch_thinking(tokenizer: TokenizerInfo) -> bool:
     return thinking_style(tokenizer) is not None or "enable_thinking" in (tokenizer.chat_template or "")
 
 
-def switch_variables(tokenizer: TokenizerInfo, thinking: bool | None) -> dict[str, Any]:
+def switch_variables(
+    tokenizer: TokenizerInfo, thinking: bool | None, given: Mapping[str, Any]
+) -> dict[str, Any]:
     """The switch, under each name that templates have for it."""
     if thinking is None:
         return {}
@@ -90,7 +93,8 @@ def switch_variables(tokenizer: TokenizerInfo, thinking: bool | None) -> dict[st
     if 'thinking_mode == "disabled"' in template:
         variables["thinking_mode"] = "enabled" if thinking else "disabled"
     if "reasoning_effort == 'no_think'" in template:
-        variables["reasoning_effort"] = "high" if thinking else "no_think"
+        effort = "low" if given.get("reasoning_effort") == "low" else "high"
+        variables["reasoning_effort"] = effort if thinking else "no_think"
     return variables
 
 

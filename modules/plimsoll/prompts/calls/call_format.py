@@ -1,11 +1,11 @@
 """What every format of function calls can do: be read from a reply, and be enforced by a grammar."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from plimsoll.grammars import lark
 from plimsoll.prompts.calls.tools import NAME, Tool, Tools
 from plimsoll.prompts.calls.values import pass_json, read_json
 from plimsoll.prompts.collector import Collector
@@ -69,27 +69,17 @@ def read_json_arguments(scanner: Scanner, found: Collector) -> Reading[bool]:
 
 
 def literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False) if text else ""
+    """Lark has no empty string."""
+    return lark.literal(text) if text else ""
 
 
-def json_rule(schema: Mapping[str, Any], strict: bool, separators: tuple[str, str] = (", ", ": ")) -> str:
-    """Spaced as templates write it, so that a replayed call is still in the cache."""
-    options = {
-        "whitespace_flexible": False,
-        "item_separator": separators[0],
-        "key_separator": separators[1],
-        # Agents offer dozens of tools, and one odd keyword must not make all of them unusable.
-        "lenient": not strict,
-    }
-    return f"%json {json.dumps({**schema, 'x-guidance': options})}"
+def arguments_schema(tool: Tool) -> dict[str, Any]:
+    """A function is not to be given arguments that it does not name."""
+    return {**tool.parameters, **({"additionalProperties": False} if names_all_arguments(tool) else {})}
 
 
 def arguments_rule(tool: Tool) -> str:
-    """A function is not to be given arguments that it does not name."""
-    schema = dict(tool.parameters)
-    if names_all_arguments(tool):
-        schema["additionalProperties"] = False
-    return json_rule(schema, tool.strict)
+    return lark.json_rule(arguments_schema(tool), tool.strict).text
 
 
 def names_all_arguments(tool: Tool) -> bool:

@@ -1,9 +1,13 @@
 """The grammar of a reply that must be a call, or that must be either a call or an answer of a given form."""
 
+from collections.abc import Iterable
+
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.reply_form import Grammar
-from plimsoll.prompts.calls.call_format import CallFormat, literal
-from plimsoll.prompts.calls.tools import Offer
+from plimsoll.grammars.checking import check_grammar
+from plimsoll.grammars.lark import json_rule, to_lark
+from plimsoll.prompts.calls.call_format import CallFormat, arguments_rule, literal
+from plimsoll.prompts.calls.tools import Offer, Tool
 
 # A small model that is forced to call may otherwise never stop.
 MOST_FORCED_CALLS = 16
@@ -12,27 +16,33 @@ MOST_FORCED_CALLS = 16
 def calls_grammar(
     offer: Offer, call_format: CallFormat, answer: Grammar | None, answer_opens: str
 ) -> Grammar:
+    """Raises a PlimsollError, which names the tool if one is the cause."""
     reply = call_format.reply_rule(1 if offer.one_call else MOST_FORCED_CALLS)
-    rules = [
-        "call: " + "\n    | ".join(call_format.call_rule(tool) for tool in offer.callable.values()),
-        *call_format.shared_rules,
-    ]
-    if answer and not offer.forced:
-        reply += f" | {literal(answer_opens)} {_nested(answer)}"
-    return Grammar("lark", "\n".join([f"start: {reply}", *rules, ""]))
-
-
-def _nested(grammar: Grammar) -> str:
-    from llguidance.gbnf_to_lark import gbnf_to_lark
-
-    if grammar.kind == "json_schema":
-        return f"%json {grammar.source}"
-    if grammar.kind == "regex":
-        from llguidance import regex_to_lark
-
-        return f"/{regex_to_lark(grammar.source, '')}/"
+    if answer:
+        check_grammar(answer)
+        reply += f" | {literal(answer_opens)} %lark {{\n{to_lark(answer).text}\n}}"
     try:
-        source = gbnf_to_lark(grammar.source) if grammar.kind == "gbnf" else grammar.source
-    except Exception as error:
-        raise PlimsollError(f"The grammar cannot be read: {error}") from error
-    return f"%lark {{\n{source}\n}}"
+        calls = " | ".join(map(call_format.call_rule, offer.callable.values()))
+        grammar = Grammar("lark", "\n".join([f"start: {reply}", f"call: {calls}", *call_format.shared_rules]))
+        check_grammar(grammar)
+    except PlimsollError:
+        _blame(offer.callable.values())
+        raise
+    return grammar
+
+
+def unenforced(offer: Offer) -> tuple[str, ...]:
+    """Notes on the keywords that were left out for the tools that are not strict."""
+    return tuple(
+        f"In the parameters of {tool.name}: {notice}"
+        for tool in offer.callable.values()
+        for notice in json_rule(dict(tool.parameters), tool.strict).notices
+    )
+
+
+def _blame(tools: Iterable[Tool]) -> None:
+    for tool in tools:
+        try:
+            check_grammar(Grammar("lark", f"start: {arguments_rule(tool)}"))
+        except PlimsollError as error:
+            raise PlimsollError(f"In the parameters of {tool.name}: {error}") from None

@@ -75,7 +75,7 @@ class GemmaCalls(CallFormat):
             return f"{name}:{quote}", quote
 
         names = sorted(tool.parameters["properties"], key=str.lower)  # as the template shows them
-        members = members_rule(tool, names, around, (",", ":"), between=",")
+        members = members_rule(tool, names, around, between=",")
         head = f"{self.opens}call:{tool.name}"
         if members is None:
             return f"{literal(head)} {arguments_rule(tool)} {literal(self.closes)}"

@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
+from plimsoll.grammars.lark import json_rule
 from plimsoll.prompts.calls.call_format import (
     CallFormat,
     arguments_rule,
+    arguments_schema,
     literal,
     read_json_arguments,
     read_name,
@@ -38,6 +41,11 @@ class ObjectCalls(CallFormat):
         return True
 
     def call_rule(self, tool: Tool) -> str:
+        if not self.opens:
+            # It may begin like an answer in JSON, and llguidance follows both only if both are schemas.
+            members = {"name": {"const": tool.name}, self.key: _moved(arguments_schema(tool), self.key)}
+            call = {"properties": members, "required": list(members), "additionalProperties": False}
+            return json_rule({"type": "object", **call}, tool.strict).text
         head, tail = f'{{"name": {to_json(tool.name)}, "{self.key}": ', "}"
         if not self.listed:
             head, tail = self.opens + head, tail + self.closes
@@ -80,6 +88,18 @@ class NamedCalls(CallFormat):
             named = literal(self.opens + tool.name + self.before_id)
             head = f"{named} /[a-zA-Z0-9]{{9}}/ {literal(self.before_arguments)}"
         return f"{head} {arguments_rule(tool)} {literal(self.closes)}"
+
+
+def _moved(schema: Any, key: str) -> Any:
+    """With its references as they must be once it is a property of another schema."""
+    if isinstance(schema, list):
+        return [_moved(part, key) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    moved = {name: _moved(part, key) for name, part in schema.items()}
+    if isinstance(reference := schema.get("$ref"), str) and reference.partition("/")[0] == "#":
+        moved["$ref"] = f"#/properties/{key}{reference[1:]}"
+    return moved
 
 
 def read_bare_calls(scanner: Scanner, found: Collector, tools: Tools) -> Reading[bool]:

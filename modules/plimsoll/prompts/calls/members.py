@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from plimsoll.prompts.calls.call_format import json_rule, literal, names_all_arguments
+from plimsoll.grammars.lark import json_rule
+from plimsoll.prompts.calls.call_format import literal, names_all_arguments
 from plimsoll.prompts.calls.tools import Tool
 from plimsoll.prompts.calls.values import types_of
 
@@ -20,7 +21,6 @@ def members_rule(
     tool: Tool,
     names: Sequence[str],
     around: Callable[[str, bool], tuple[str, str]],
-    separators: tuple[str, str],
     between: str = "",
 ) -> str | None:
     """None if only JSON can hold the arguments to their schema.
@@ -29,7 +29,7 @@ def members_rule(
     """
     if not names_all_arguments(tool) or not all(re.fullmatch(r"[\w.-]+", name) for name in names):
         return None
-    members = [_member_rule(tool, name, around, separators) for name in names]
+    members = [_member_rule(tool, name, around) for name in names]
     if None in members:
         return None
     required = [name in tool.parameters.get("required", ()) for name in names]
@@ -45,16 +45,14 @@ def members_rule(
     return f"({options}){'' if any(required) else '?'}"
 
 
-def _member_rule(
-    tool: Tool, name: str, around: Callable[[str, bool], tuple[str, str]], separators: tuple[str, str]
-) -> str | None:
+def _member_rule(tool: Tool, name: str, around: Callable[[str, bool], tuple[str, str]]) -> str | None:
     schema: Any = tool.parameters["properties"][name]
     types = types_of(schema, tool.parameters)
     if not types or not isinstance(schema, Mapping) or "'$ref'" in repr(schema):
         return None
     before, after = around(name, "string" in types)
     if "string" not in types:
-        return f"{literal(before)} {json_rule(schema, tool.strict, separators)} {literal(after)}"
+        return f"{literal(before)} {json_rule(schema, tool.strict).text} {literal(after)}"
     limits = schema.keys() - _REMARKS - {"type"}
     if types != {"string"} or limits - {"enum"}:
         return None

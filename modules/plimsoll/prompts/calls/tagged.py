@@ -51,12 +51,15 @@ class TaggedCalls(CallFormat):
         yield from scanner.take(self.after_name)
         found.start_call(name)
         yield from scanner.take_space()
-        if (yield from scanner.peek()) == "{":
+        is_json = (yield from scanner.peek()) == "{"
+        if is_json:
             is_whole = yield from read_json_arguments(scanner, found)
         else:
             is_whole = yield from self._read_arguments(scanner, found, tools[name])
         if not is_whole or not (yield from scanner.take_after_space(self._ending)):
             return False
+        # Only now, or a call that was cut off between two arguments would pass for a whole one.
+        found.add_arguments("" if is_json else "}")
         if self.after_arguments:
             yield from scanner.take_after_space(self.closes)
         return True
@@ -77,7 +80,6 @@ class TaggedCalls(CallFormat):
             if not (yield from self._read_value(scanner, found, types)):
                 return False
             comma = ", "
-        found.add_arguments("}")
         return True
 
     def _read_value(self, scanner: Scanner, found: Collector, types: set[str]) -> Reading[bool]:
@@ -108,7 +110,7 @@ class TaggedCalls(CallFormat):
             before = self.before_key + name + self.after_key + self.before_value
             return self.line_break + before + self.line_break, self.line_break + self.after_value
 
-        arguments = members_rule(tool, list(tool.parameters["properties"]), around, (", ", ": "))
+        arguments = members_rule(tool, list(tool.parameters["properties"]), around)
         if arguments is None:
             arguments = f"{literal(self.line_break)} {arguments_rule(tool)}"
         head = self.opens + self.before_name + tool.name + self.after_name
