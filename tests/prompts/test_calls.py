@@ -33,7 +33,6 @@ LLAMA = '{"name": "weather", "parameters": {"city": "Oslo"}}'
 GEMMA = '<|tool_call>call:weather{city:<|"|>Oslo<|"|>}<tool_call|>'
 NEXT = "<|end|><|start|>assistant"
 GPT_OSS = '<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{"city":"Oslo"}'
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
 def test_the_calls_that_each_template_writes_are_read_back(prepare, renderer, sample_templates):
@@ -186,7 +185,7 @@ def test_any_text_is_read_alike_however_it_is_split_and_loses_no_words(prepare, 
         places.map(lambda place: sample[place:]),
     )
 
-    @seeded
+    @settings(max_examples=60)
     @given(st.lists(parts, max_size=8).map("".join))
     def check(text):
         reply = read(exchange, text)
@@ -209,7 +208,7 @@ def test_any_arguments_survive_the_round_trip(prepare, renderer, sample_template
         max_leaves=5,
     )
 
-    @settings(seeded, max_examples=20)
+    @settings(max_examples=20)
     @given(texts, values)
     def check(city, value):
         calls = [("weather", {"city": city, "style": {"more": value}})]

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.prompts.exchanges import QUESTION, TOOLS, calling, calls_of, read, result, tool
+from tests.prompts.exchanges import FAMILIES, QUESTION, TOOLS, calling, calls_of, read, result, tool
 
 VARIABLES = {"functions": "[]", "datetime": "now"}
 SYSTEM = {"role": "system", "content": "Follow the house rules."}
@@ -60,9 +60,9 @@ def test_an_agents_turns_keep_the_familys_own_format(prepare, family):
     assert "You can call these functions" not in prepare(family, messages, tools=TOOLS).chat.prompt.text
 
 
-def test_twenty_turns_with_calls_are_mostly_cached(prepare, sample_templates):
-    # This one writes a page of instructions after the newest message.
-    for name in sample_templates.keys() - {"CohereForAI-c4ai-command-r-plus-tool_use"}:
+def test_twenty_turns_with_calls_are_mostly_cached(prepare):
+    # DeepSeek's template would move a late system message to the start.
+    for name in ("chatml", "deepseek-ai-DeepSeek-V3.1", *FAMILIES):
         messages, cached, total, previous = [SYSTEM], 0, 0, ""
         for turn in range(20):
             messages.append(said("user", f"What is the weather in town {turn}?"))
