@@ -63,12 +63,15 @@ class Case:
         return [generator.randrange(100, 40_000) for _ in range(length)]
 
 
-@pytest.fixture(scope="package", params=CASES, ids="-".join)
-def case(request, tiny, catalog):
-    loader, family = request.param
+def open_case(loader, family, tiny, catalog):
     for library in all_loaders()[loader].libraries:
         pytest.importorskip(library)
     path = tiny.gguf(family) if loader == "llama.cpp" else tiny.folder(family)
     case = Case(loader, family, tiny.folder(family), catalog.find(str(path)))
     case.model = case.load()
     return case
+
+
+@pytest.fixture(scope="package", params=CASES, ids="-".join)
+def case(request, tiny, catalog):
+    return open_case(*request.param, tiny, catalog)

@@ -1,6 +1,8 @@
 """A real model in a real worker, on each loader."""
 
+import json
 import logging
+import math
 import os
 import re
 import signal
@@ -10,10 +12,12 @@ import psutil
 import pytest
 
 from plimsoll.app import App
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Progress, Text
 from plimsoll.core.folders import Folders
 from plimsoll.core.prompt import Prompt
 from plimsoll.engine.job import Request
+from plimsoll.engine.next_tokens import next_tokens, read_survey, scoring_request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 from tests.support.in_process import Reply
@@ -40,6 +44,36 @@ def submit(backend, prompt, **sampling):
 
 def ask(backend, prompt, **sampling):
     return Reply(list(submit(backend, prompt, **sampling)))
+
+
+def test_it_answers_within_a_schema(backend):
+    schema = {
+        "type": "object",
+        "properties": {"capital": {"enum": ["Rome", "Paris"]}},
+        "required": ["capital"],
+    }
+    assert json.loads(ask(backend, FRANCE, json_schema=schema).text) == {"capital": "Paris"}
+
+
+def test_it_lists_the_likeliest_next_tokens_and_scores_a_prompt(backend):
+    tokens = backend.encode(Prompt("One, two, three,"))
+    raw = next_tokens(backend, tokens, 5)
+    assert (len(raw), raw[0].piece) == (5, b" four")
+    cut = next_tokens(backend, tokens, 5, SamplingOptions(top_k=2, top_p=1, temperature=1, num_beams=2))
+    assert [each.token for each in cut] == [each.token for each in raw[:2]]
+    assert sum(math.exp(each.logprob) for each in cut) == pytest.approx(1)
+    scored = read_survey(backend.submit(scoring_request([*tokens, raw[0].token], 1)))
+    assert b"".join(each.piece for each in scored) == b", two, three, four"
+    assert scored[-1].logprob == pytest.approx(raw[0].logprob, abs=0.1)
+
+
+def test_it_decodes_and_refuses_ids_that_it_lacks(backend):
+    tokens = backend.encode(FRANCE)
+    assert backend.decode(tokens) == FRANCE.text
+    assert backend.token_pieces(tokens)[:2] == [b"<|im_start|>", b"user"]
+    with pytest.raises(PlimsollError, match="no token 49152"):
+        backend.decode([49152])
+    assert ask(backend, [49152]).events[-1].refused
 
 
 def test_it_answers_and_logs_the_familiar_line(backend, caplog):

@@ -1,8 +1,10 @@
 """The same promises on byte-level and SentencePiece vocabularies, from GGUF files and from folders."""
 
 import json
+import re
 import shutil
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +14,10 @@ from plimsoll.core.prompt import Prompt, Span
 from plimsoll.loaders.encoding import encode_prompt, visible_markers
 from plimsoll.loaders.llama_cpp.tokenizer import open_tokenizer as open_gguf
 from plimsoll.loaders.transformers.tokenizer import open_tokenizer as open_folder
+from plimsoll.worker.spelling import decode
 from plimsoll.worker.text_stream import TextStream
+from tests.sampling.scripted import ScriptedModel
+from tests.support.in_process import Runner
 
 MIXED = "안녕하세요, 세계! สวัสดีครับ 👩‍👩‍👧 🇰🇷 naïve\n\n    indented\t𝔘"
 
@@ -153,3 +158,15 @@ def test_only_added_tokens_that_shape_a_chat_count_as_markers():
         "</think>",
         "<｜User｜>",
     }
+
+
+def test_decoding_gives_the_text_back(tokenizer):
+    assert decode(tokenizer, tokenizer.encode(MIXED, True), skip_special_tokens=True) == MIXED
+
+
+def test_a_grammar_dictates_exact_text(tokenizer):
+    logits = np.random.default_rng(0).normal(size=tokenizer.size + 7)  # padded, as many models are
+    runner = Runner(ScriptedModel(lambda tokens: logits, len(logits), tokenizer))
+    text = f"word e\u0301 {min(tokenizer.info.control_markers)} {MIXED}"
+    reply = runner.run([100], regex=re.sub(r"([|.])", r"\\\1", text) + "[가-힣]{2}")
+    assert re.fullmatch(re.escape(text) + "[가-힣]{2}", reply.text)

@@ -1,4 +1,4 @@
-"""Which tokens a model finds likeliest after a prompt."""
+"""Which tokens a model finds likeliest after a prompt, and how likely it finds the prompt itself."""
 
 from collections.abc import Sequence
 
@@ -31,6 +31,12 @@ def survey_request(
     return Request(prompt, options, survey=Survey(count, after_samplers=sampling is not None))
 
 
+def scoring_request(tokens: Sequence[int], alternatives: int) -> Request:
+    """For the log-probability of each of two or more tokens but the first. As slow as writing them."""
+    assert len(tokens) > 1
+    return Request(tokens[:1], SamplingOptions(), survey=Survey(alternatives, along=tuple(tokens[1:])))
+
+
 def read_survey(job: Job) -> tuple[TokenLogprob, ...]:
     *_, last = job
     if isinstance(last, Failed):
@@ -38,4 +44,6 @@ def read_survey(job: Job) -> tuple[TokenLogprob, ...]:
     assert isinstance(last, Done)
     if last.reason == "cancelled":
         raise Cancelled("Stopped.")
+    if last.reason != "end":
+        raise PlimsollError(last.explanation)
     return last.logprobs

@@ -34,7 +34,7 @@ def check_grammar(grammar: Grammar) -> tuple[str, ...]:
 
 def refusal(grammar: Grammar, report: str) -> PlimsollError:
     """From llguidance's report, which speaks of the Lark that it was given and quotes all of it."""
-    place = re.match(r"(?:at )?(\d+)\((\d+)\): ", report)
+    place = re.match(r"(?:at )?(\d+)\(\d+\): ", report)
     cause = re.split(r"\n +\d+ \| |\n<non-verbose", report[place.end() if place else 0 :])[0]
     cause = cause.removeprefix("failed to compile JSON schema: ")
     if pattern := re.search(r"regex parse error:\n *(.*)\n(?s:.*)error: (.*)", cause):
@@ -43,7 +43,10 @@ def refusal(grammar: Grammar, report: str) -> PlimsollError:
         cause = "the choices of a oneOf may overlap. Use anyOf, or give each a const that tells it apart"
     elif "lookarounds not supported" in cause:
         cause = r"\b, and anchors inside a pattern, are not supported"
-    line = f" (line {place[1]}, column {place[2]})" if place and grammar.kind == "lark" else ""
+    elif "ff_tokens" in cause:
+        cause = "it dictates text without end. Look for a rule that has no way out"
+    cause = cause.partition("; following special tokens")[0]
+    line = f" (line {place[1]})" if place and grammar.kind == "lark" else ""
     cause = " ".join(cause.split())[:300].rstrip(".")
     return PlimsollError(f"The {NOUNS[grammar.kind]} cannot be enforced{line}: {cause}.")
 

@@ -89,11 +89,19 @@ class _Converter:
                 return f"({' | '.join(self._as_rule(part, follow) for part in parts)})"
             case Chain(parts):
                 written = []
-                for part in reversed(parts):
+                for part in reversed(self._uncontested(parts)):
                     written.append(self._as_rule(part, follow))
                     inner = self._outline(part)
                     follow = inner.first | (follow if inner.may_be_empty else 0)
                 return " ".join(reversed(written))
+
+    def _uncontested(self, parts: tuple[Node, ...]) -> list[Node]:
+        """In `.* "END"` the string must be read a character at a time too, or its first match would win."""
+        loosened: list[Node] = []
+        for part in parts:
+            contested = loosened and self._outline(loosened[-1]).further & self._outline(part).first
+            loosened += part.parts if contested and isinstance(part, Chain) else [part]
+        return loosened
 
     def _as_terminal(self, node: Node) -> str:
         match node:

@@ -1,6 +1,7 @@
 """Readies a JSON schema for llguidance, and accounts for each keyword that it would not enforce."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,7 +39,11 @@ _UNENFORCEABLE: dict[str, tuple[Any, ...]] = {
 }
 _FORMATS = ("date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri")
 # A space, or a new line and its indent. Unbounded, a model that is kept from what it wants writes no more.
-_LAYOUT = {"whitespace_pattern": r" |\n[ \t]{0,40}", "json_allow_general_unicode_escapes": True}
+_WHITE_SPACE = r" |\n[ \t]{0,40}"
+_LARGEST = 9e18  # llguidance reckons in 64-bit integers, and generators write bounds such as 1.8e308
+_LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\[bB1-9]")
+_ABOUT_KEYS = frozenset({"additionalProperties", "patternProperties", "minProperties", "enum", "const"})
+_SHAPING = _ABOUT_KEYS | {"properties", "required", "items", "prefixItems", "anyOf", "$ref"}
 
 
 def read_schema(source: str) -> Any:
@@ -63,11 +68,19 @@ class ReadySchema:
         _require_shallow(schema)
         self._strict = strict
         self._left_out: dict[str, str] = {}  # with where each was first seen
-        self._targets = {part.split("/")[1] for part in _references(schema) if part.startswith("#/")}
+        parts = [each for level in _levels(schema) for each in level if isinstance(each, dict)]
+        references = (str(part.get("$ref")) for part in parts)
+        self._targets = {reference.split("/")[1] for reference in references if reference.startswith("#/")}
+        self._may_close = not any(map(_combines, parts))
+        self._has_open_objects = not self._may_close
         ready = self._ready(schema, "#")
         if ready is False or not isinstance(ready, dict | bool):
             raise PlimsollError('The JSON schema must be an object, such as {"type": "object"}.')
-        options = _LAYOUT if strict else _LAYOUT | {"lenient": True}
+        options: dict[str, Any] = {"whitespace_pattern": _WHITE_SPACE, "lenient": not strict}
+        if self._has_open_objects:  # where \u could spell a listed key, and get past its schema
+            options["json_allowed_escapes"] = 'nrbtf\\"'
+        else:
+            options["json_allow_general_unicode_escapes"] = True
         self.text = json.dumps({**(ready if isinstance(ready, dict) else {}), "x-guidance": options})
 
     @property
@@ -90,16 +103,25 @@ class ReadySchema:
             elif key in _ONE_SCHEMA | _SCHEMA_LISTS | _SCHEMA_MAPS:
                 ready[key] = self._ready(value, inside)
             elif place == "#" and key in self._targets:
-                ready[key] = value  # such as OpenAPI's "components"
-            elif self._keeps(schema, key, place):
-                ready[key] = value
+                ready[key], self._has_open_objects = value, True  # such as OpenAPI's "components"
+            elif self._keeps(key, value, place):
+                ready[key] = _within_reach(key, value)
+        if self._may_close and _lists_its_keys(ready):
+            ready["additionalProperties"] = False  # or a small model goes on making keys up
+        if (
+            ready.keys() & {"properties", "patternProperties"}
+            and ready.get("additionalProperties") is not False
+        ):
+            self._has_open_objects = True
         return ready
 
-    def _keeps(self, schema: dict[str, Any], key: str, place: str) -> bool:
-        value = schema[key]
+    def _keeps(self, key: str, value: Any, place: str) -> bool:
         if key in _UNENFORCEABLE:
             if value not in _UNENFORCEABLE[key]:
                 self._cannot_enforce(key, place)
+            return False
+        if key == "pattern" and not self._strict and _LOOKS_AROUND.search(str(value)):
+            self._cannot_enforce(key, place)
             return False
         if key == "$ref" and not str(value).startswith("#"):
             raise PlimsollError(
@@ -130,9 +152,25 @@ def _levels(value: Any) -> Iterator[list[Any]]:
         level = [part for each in level for part in (each.values() if isinstance(each, dict) else each)]
 
 
-def _references(schema: Any) -> Iterator[str]:
-    for level in _levels(schema):
-        yield from (str(each["$ref"]) for each in level if isinstance(each, dict) and "$ref" in each)
+def _combines(part: dict[str, Any]) -> bool:
+    """Whether several schemas speak of one value here, so that none of them knows all its keys."""
+    keys = part.keys()
+    return bool(keys & {"allOf", "oneOf"} or (keys & {"anyOf", "$ref"} and len(keys & _SHAPING) > 1))
+
+
+def _lists_its_keys(schema: dict[str, Any]) -> bool:
+    listed, required = schema.get("properties"), schema.get("required", [])
+    if not (isinstance(listed, dict) and listed and isinstance(required, list)):
+        return False
+    return not schema.keys() & _ABOUT_KEYS and all(str(name) in listed for name in required)
+
+
+def _within_reach(key: str, value: Any) -> Any:
+    if isinstance(value, int | float) and key in ("maximum", "exclusiveMaximum"):
+        return min(value, _LARGEST)
+    if isinstance(value, int | float) and key in ("minimum", "exclusiveMinimum"):
+        return max(value, -_LARGEST)
+    return value
 
 
 def _require_shallow(schema: Any) -> None:

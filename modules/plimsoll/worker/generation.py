@@ -193,7 +193,8 @@ def _checked(request: Generate, model: Model) -> Generate:
         raise PlimsollError(
             f"The prompt has {len(request.prompt):,} tokens; this model takes only {most:,}. Shorten it."
         )
-    if stray := [token for token in request.prompt if not 0 <= token < model.vocabulary_size]:
+    tokens = request.prompt + (request.survey.along if request.survey else ())
+    if stray := [token for token in tokens if not 0 <= token < model.vocabulary_size]:
         raise PlimsollError(
             f"The prompt has the token {stray[0]}, but the model knows only {model.vocabulary_size:,}. "
             "Check that the tokenizer belongs to this model."

@@ -29,7 +29,9 @@ class Survey:
     """Asks for the likeliest next tokens in place of a reply. They come as Done's logprobs."""
 
     count: int
-    after_samplers: bool
+    after_samplers: bool = False
+    # If given, it follows these tokens instead, and reports each with `count` alternatives.
+    along: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

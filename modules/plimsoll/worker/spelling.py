@@ -1,7 +1,9 @@
-"""How tokens are written in a reply."""
+"""How tokens are written as text."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 
+from plimsoll.core.errors import PlimsollError
 from plimsoll.loaders.heavy import Tokenizer
 
 Spelling = Callable[[int], bytes]
@@ -17,3 +19,21 @@ def spelling(tokenizer: Tokenizer, shown: frozenset[str] | None) -> Spelling:
         if shown is None or text in shown
     }
     return lambda token: markers.get(token) or tokenizer.piece(token)
+
+
+def spell_all(tokenizer: Tokenizer, tokens: Sequence[int]) -> list[bytes]:
+    size = tokenizer.size
+    if stray := [token for token in tokens if not 0 <= token < size]:
+        raise PlimsollError(f"This model has no token {stray[0]}: its ids run from 0 to {size - 1:,}.")
+    return list(map(spelling(tokenizer, None), tokens))
+
+
+def decode(tokenizer: Tokenizer, tokens: Sequence[int], skip_special_tokens: bool) -> str:
+    """As a whole text: without the space that SentencePiece puts before one."""
+    pieces = spell_all(tokenizer, tokens)
+    is_text = [token not in tokenizer.control_tokens for token in tokens]
+    if any(is_text) and b"".join(map(tokenizer.piece, tokenizer.encode("a", False))) == b" a":
+        first = is_text.index(True)
+        pieces[first] = pieces[first].removeprefix(b" ")
+    kept = itertools.compress(pieces, is_text) if skip_special_tokens else pieces
+    return b"".join(kept).decode(errors="replace")

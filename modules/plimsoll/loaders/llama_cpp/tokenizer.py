@@ -86,6 +86,8 @@ class GgufTokenizer:
         return list(tokens[:count])
 
     def piece(self, token: int) -> bytes:
+        if not 0 <= token < self.size:
+            return b""  # llama.cpp would abort
         length = -64
         while length < 0:
             buffer = ctypes.create_string_buffer(-length)

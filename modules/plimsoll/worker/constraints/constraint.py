@@ -24,18 +24,22 @@ class _Markers:
         self._last_byte_inside = [
             token for token, text in enumerate(vocabulary.spellings) if self.closes[-1:] in text[:-1]
         ]
+        self.towards_opening = functools.cache(self._towards_opening)
         self.within = functools.cache(self._within)
-
-    def towards_opening(self, begun: bytes) -> list[int]:
-        rest, vocabulary = self.opens[len(begun) :], self._vocabulary
-        usual = [token for token in vocabulary.encode_with_markers(rest)[:1] if token < vocabulary.size]
-        if usual and (text := vocabulary.spellings[usual[0]]) and rest.startswith(text):
-            return usual
-        return vocabulary.spell_out(rest)[:1]
 
     def begun_closing(self, text: bytes) -> bytes:
         lengths = range(len(self.closes) - 1, -1, -1)
         return next(self.closes[:length] for length in lengths if text.endswith(self.closes[:length]))
+
+    def _towards_opening(self, begun: bytes) -> list[int]:
+        """Not every piece of the marker: a model that began "<html>" would be made to finish "<think>"."""
+        rest, vocabulary = self.opens[len(begun) :], self._vocabulary
+        tokens = [token for token, text in enumerate(vocabulary.spellings) if text.startswith(rest)]
+        usual = vocabulary.encode_with_markers(rest)[:1]
+        fits = (
+            usual and usual[0] < vocabulary.size and rest.startswith(vocabulary.spellings[usual[0]] or b"\0")
+        )
+        return tokens + (usual if fits else vocabulary.spell_out(rest)[:1])
 
     def _within(self, begun: bytes) -> Mask:
         """All but a token that would end the reply with no answer, or run past the marker into the answer."""
