@@ -10,6 +10,8 @@ from plimsoll.characters.library import Library
 from plimsoll.chats.database import Database
 from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
+from plimsoll.chats.setup import ChatSetup, setup_for_new_chats
+from plimsoll.chats.story import Stories
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
 from plimsoll.core.traffic import Traffic
@@ -31,6 +33,7 @@ from plimsoll.options.parameters import Parameters
 from plimsoll.options.presets import Presets
 from plimsoll.options.settings import SettingsStore
 from plimsoll.prompts.renderer import Renderer
+from plimsoll.prompts.template_choices import TemplateChoices
 
 
 class Runtime:
@@ -96,8 +99,10 @@ class App(Runtime):
         backend, sampling = self.models.backend, self.settings.sampling
         self._database = Database(folders.database)
         self.library = Library(folders.data)
-        planner = partial(plan_turn, renderer=self.renderer)
-        self.chats = Chats(self._database, backend, planner, self.parameters.for_page)
+        planner = partial(plan_turn, renderer=self.renderer, library=self.library)
+        self.chats = Chats(self._database, backend, planner, self.parameters.for_page, self._new_setup)
+        self.stories = Stories(self.chats, backend, self.renderer, self.library)
+        self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
         self.notebook = Notebook(self._database, backend, sampling)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
         self.tasks = Tasks()
@@ -106,8 +111,12 @@ class App(Runtime):
         self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)
         self.monitor.listen(self.watch.observe)
 
+    def _new_setup(self) -> ChatSetup:
+        return setup_for_new_chats(self.settings.current.new_chat, self.library)
+
     def close(self) -> None:
         """Saves replies in progress first."""
+        self.stories.close()
         self.chats.close()
         self.notebook.close()
         self.batches.stop()

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from plimsoll.characters.library import Library
 from plimsoll.chats.service import Chats
 from plimsoll.chats.store import ChatStore
 from plimsoll.chats.text import MAX_CHARACTERS, title_from
@@ -19,9 +20,9 @@ from plimsoll.prompts.renderer import Renderer
 
 
 @pytest.fixture(scope="module")
-def planner():
+def planner(tmp_path_factory):
     with contextlib.closing(Renderer()) as renderer:
-        yield partial(plan_turn, renderer=renderer)
+        yield partial(plan_turn, renderer=renderer, library=Library(tmp_path_factory.mktemp("data")))
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def test_a_reply_streams_and_is_stored_with_its_facts(chats, backend, database, 
     until(lambda: chats.live(chat_id).activity == Stage("Reading the prompt", 0.25))
     job.emit(Text(" "))
     job.emit(Text(" Hello"))
-    until(lambda: chats.live(chat_id).content == " Hello")
+    until(lambda: chats.live(chat_id).content == "Hello")
     assert chats.messages(chat_id)[-1] == replace(chats.live(chat_id), versions=(2,))
     assert (chats.live(chat_id).state, chats.live(chat_id).activity) == ("streaming", None)
     assert chats.revision(chat_id) == revision
@@ -69,7 +70,7 @@ def test_a_reply_streams_and_is_stored_with_its_facts(chats, backend, database, 
     job.emit(Done("length", usage, seed=2**64 - 1, explanation="It was cut short."))
     reply = ended(chat_id)
     assert chats.revision(chat_id) != revision
-    assert (reply.content, reply.state, reply.finish_reason) == (" Hello", "done", "length")
+    assert (reply.content, reply.state, reply.finish_reason) == ("Hello", "done", "length")
     assert (reply.model, reply.seed, reply.usage) == ("puppet", 2**64 - 1, usage)
     assert reply.notes == ("It was cut short.",)
     assert ChatStore(database).branch(chat_id)[-1] == reply

@@ -67,9 +67,9 @@ def _lorebook(book: object) -> Lorebook | None:
     listed = book.get("entries")
     if isinstance(listed, Mapping):  # SillyTavern numbers them
         listed = list(listed.values())
-    entries = (
-        [_entry(each) for each in listed if isinstance(each, Mapping)] if isinstance(listed, list) else []
-    )
+    if not isinstance(listed, list | tuple):
+        return None
+    entries = [_entry(each) for each in listed if isinstance(each, Mapping)]
     kept = tuple(entry for entry in entries if entry.content or entry.keys)
     if not kept:
         return None
@@ -109,7 +109,7 @@ def _texts(value: object) -> tuple[str, ...]:
 
 def _text(value: object) -> str:
     if isinstance(value, Mapping):
-        return "\n".join(f"{_line(key)}: {', '.join(_texts(item))}" for key, item in value.items())
+        value = [f"{_line(key)}: {', '.join(_texts(item))}" for key, item in value.items()]
     return "\n".join(_texts(value))
 
 

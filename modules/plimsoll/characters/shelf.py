@@ -37,6 +37,7 @@ class Shelf(Generic[Item]):
 
     def __init__(self, folder: Path, noun: str, parse: Callable[[Fields], Item]) -> None:
         self.folder = folder
+        self.revision = 0  # counts our own changes
         self._noun = noun
         self._parse: Callable[[Fields], Item] = parse
         self._lock = threading.Lock()
@@ -80,6 +81,7 @@ class Shelf(Generic[Item]):
             )
             if small is not None:
                 self._set_picture(name, small)
+            self.revision += 1
         return name
 
     def add(self, file_name: str, content: bytes) -> str:
@@ -94,6 +96,7 @@ class Shelf(Generic[Item]):
     def delete(self, name: str) -> None:
         with self._lock:
             self._remove(name, (*_PICTURES, *reversed(_SOURCES)))
+            self.revision += 1
 
     def _ids(self) -> Iterator[str]:
         with _explained(f"read {self.folder}"):

@@ -27,6 +27,7 @@ class Turn:
     # The chat's files by key: texts too large for a message's extras.
     read_file: Callable[[str], str | None] = lambda key: None
     keep_file: Callable[[str, str], None] = lambda key, text: None
+    is_preview: bool = False  # the plan is only looked at, so making it must change nothing
 
 
 Planner = Callable[[Turn], Plan]

@@ -11,6 +11,7 @@ from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.planning import Kind, Planner, Turn
 from plimsoll.chats.replies import Draft
+from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.shelf import Shelf
 from plimsoll.chats.store import StoredChat
 from plimsoll.chats.text import checked_text, title_from, whole_characters
@@ -34,8 +35,9 @@ class Chats(Shelf):
         backend: Callable[[], Backend],
         planner: Planner,
         sampling: Callable[[ModelFacts], Sampling],
+        new_setup: Callable[[], ChatSetup] = ChatSetup,
     ) -> None:
-        super().__init__(database)
+        super().__init__(database, new_setup)
         self._backend = backend
         self._planner = planner
         self._sampling = sampling
@@ -160,6 +162,14 @@ class Chats(Shelf):
             chat.add_copies(None, path)
         return chat.chat_id
 
+    def preview(self, chat_id: str | None, text: str, model: LoadedModel, backend: Backend) -> Plan:
+        """What sending this text would ask of the model. An ellipsis stands in for no text."""
+        branch = self.messages(chat_id) if chat_id else []
+        text, sampling = checked_text(text) if text.strip() else "…", self._sampling(model.facts).options
+        branch.append(Message(branch[-1].id + 1 if branch else 1, "user", text))
+        turn = Turn(chat_id or "", "reply", branch, self.setup(chat_id), sampling, model, backend)
+        return self._planner(replace(turn, read_file=partial(self.read_file, turn.chat_id), is_preview=True))
+
     def stop(self, chat_id: str) -> None:
         self._replies.stop(chat_id)
 
@@ -170,6 +180,8 @@ class Chats(Shelf):
         with self._lock:
             self._replies.check_idle(chat_id)
             with store.writing(chat_id) as chat:
+                if chat_id is None:
+                    chat.update(setup=self._new_setup().model_dump_json(exclude_defaults=True))
                 draft = Draft(store, chat.chat_id, place(chat))
                 chat.update(updated_at=time.time())
             self._replies.start(draft, backend, partial(self._plan, draft, kind, backend))

@@ -30,6 +30,12 @@ class ChatSetup(pydantic.BaseModel):
     story_covers: int = pydantic.Field(default=0, ge=0)  # how many messages, from the first, were folded
     thinking: bool | None = None  # None leaves it to the template
 
+    def reusable(self) -> dict[str, Any]:
+        """What a user may want every new chat to start with."""
+        return self.model_dump(
+            include={"mode", "system_prompt", "persona", "authors_note"}, exclude_defaults=True
+        )
+
     def updated(self, changes: Mapping[str, Any]) -> "ChatSetup":
         values = self.model_dump()
         for name, value in changes.items():
@@ -56,6 +62,15 @@ class Cast:
     user: Speaker | None = None
     character: Speaker | None = None
     greetings: tuple[str, ...] = ()  # versions of a new chat's first message
+
+
+def setup_for_new_chats(saved: Mapping[str, Any], library: Library) -> ChatSetup:
+    """Without a persona that has been deleted since."""
+    try:
+        setup = ChatSetup().updated(saved)
+    except PlimsollError as error:
+        raise PlimsollError(f"In settings.yaml, mend or remove `new_chat`. {error}") from None
+    return setup if cast_for(setup, library).user else setup.updated({"persona": None})
 
 
 def scene_for(setup: ChatSetup, library: Library) -> Scene:

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from plimsoll.chats import archive
@@ -24,7 +24,8 @@ _UNDO_SECONDS = 3600  # at least; it ends sooner only with the program
 class Shelf:
     """Any thread may call. `revision`, `list_revision` and `busy_chats` read memory only, and never wait."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, new_setup: Callable[[], ChatSetup] = ChatSetup) -> None:
+        self._new_setup = new_setup
         self._memory = Database(None)
         self._on_disk, self._in_memory = ChatStore(database), ChatStore(self._memory, temporary=True)
         self._lock = threading.Lock()
@@ -60,7 +61,7 @@ class Shelf:
     ) -> str:
         """Several greetings become versions of the first message."""
         with self._changing(None, self._in_memory if temporary else self._on_disk) as chat:
-            chat.update(setup=(setup or ChatSetup()).model_dump_json(exclude_defaults=True))
+            chat.update(setup=(setup or self._new_setup()).model_dump_json(exclude_defaults=True))
             if title.strip():
                 chat.rename(checked_title(title))
             _add_greetings(chat, greetings)
@@ -76,7 +77,7 @@ class Shelf:
 
     def setup(self, chat_id: str | None) -> ChatSetup:
         if chat_id is None:
-            return ChatSetup()
+            return self._new_setup()
         with self._store(chat_id).reading(chat_id) as chat:
             return chat.setup()
 

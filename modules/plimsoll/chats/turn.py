@@ -1,23 +1,70 @@
-"""From a branch of messages to a request."""
+"""From a branch of messages and the chat's set-up to a request that fits the context."""
 
+from dataclasses import replace
+
+from plimsoll.characters.library import Library
 from plimsoll.chats.generation import Plan
+from plimsoll.chats.modes import Written, write_prompt
 from plimsoll.chats.planning import Turn
+from plimsoll.chats.script import write_script
+from plimsoll.chats.setup import scene_for
+from plimsoll.core.errors import ContextOverflow
+from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
-from plimsoll.prompts.fitting import fit_chat
+from plimsoll.prompts.fitting import Fitted, fit_chat, reply_room
 from plimsoll.prompts.renderer import Renderer
 
+# A begun message keeps the turns that it was begun with, until this part of its room is all that is left.
+_LAST_OF_THE_ROOM = 4
 
-def plan_turn(turn: Turn, renderer: Renderer) -> Plan:
-    branch, sampling, model, backend = turn.branch, turn.sampling, turn.model, turn.backend
-    # An empty reply would teach the model to say nothing, and some templates refuse one.
-    spoken = [message for message in branch if message.content.strip()]
-    fitted = fit_chat(
-        [{"role": message.role, "content": message.content} for message in spoken],
-        render=lambda messages: renderer.render(model.tokenizer, messages),
-        count=lambda chat: len(backend.encode(chat.prompt)),
-        n_ctx=model.n_ctx,
-        max_new_tokens=sampling.max_new_tokens,
+
+def plan_turn(turn: Turn, renderer: Renderer, library: Library) -> Plan:
+    """An automatic context grows for a message that it cannot hold, but not to keep old turns."""
+    try:
+        return _plan(turn, renderer, library)
+    except ContextOverflow as overflow:
+        if turn.is_preview or not can_grow(turn.model, turn.backend, overflow.prompt_tokens):
+            raise
+        model = turn.backend.ensure_context(overflow.prompt_tokens, turn.sampling.max_new_tokens)
+    return _plan(replace(turn, model=model), renderer, library)
+
+
+def can_grow(model: LoadedModel, backend: Backend, prompt_tokens: int) -> bool:
+    return model.context_is_automatic and prompt_tokens < backend.longest_context()
+
+
+def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
+    n_ctx, longest = turn.model.n_ctx, turn.sampling.max_new_tokens
+    scene = scene_for(turn.setup, library)
+    script = write_script(turn.branch, turn.setup, scene, n_ctx)
+
+    def count(written: Written) -> int:
+        return len(turn.backend.encode(written.chat.prompt))
+
+    def fit(turn: Turn) -> Fitted[Written]:
+        return fit_chat(
+            script.messages,
+            lambda kept: write_prompt(kept, turn, scene, renderer),
+            count,
+            n_ctx,
+            longest,
+            script.pinned,
+        )
+
+    fitted = fit(replace(turn, begun="", begun_reasoning=""))
+    if turn.begun or turn.begun_reasoning:
+        unseen = set(fitted.unseen)
+        kept = [message for place, message in enumerate(script.messages) if place not in unseen]
+        fitted = replace(fitted, rendered=write_prompt(kept, turn, scene, renderer))
+        if n_ctx - count(fitted.rendered) <= reply_room(n_ctx, longest) // _LAST_OF_THE_ROOM:
+            fitted = fit(turn)
+    chat = fitted.rendered.chat
+    sampling = turn.sampling.model_copy(update={"stop": (*turn.sampling.stop, *chat.stop)})
+    if turn.kind == "impersonate":  # the form asked of the model's replies is not the user's
+        sampling = sampling.updated({"json_schema": "", "regex": "", "grammar": ""})
+    return Plan(
+        Request(chat.prompt, sampling, replace(fitted.rendered.form, written=turn.begun)),
+        parser=fitted.rendered.parser,
+        notes=(*chat.notes, *script.notes, *fitted.notes),
+        unseen=tuple(each for place in fitted.unseen if (each := script.ids[place]) is not None),
     )
-    chat = fitted.rendered
-    sampling = sampling.model_copy(update={"stop": (*sampling.stop, *chat.stop)})
-    return Plan(Request(chat.prompt, sampling), chat.notes + fitted.notes)

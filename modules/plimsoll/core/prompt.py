@@ -39,3 +39,4 @@ class TokenizerInfo:
     # Texts of added tokens that the template uses and that do show in a reply, such as <think>.
     visible_markers: frozenset[str] = frozenset()
     infill: InfillMarkers | None = None
+    stop: tuple[str, ...] = ()  # what ends a reply in a template that is not the model's own

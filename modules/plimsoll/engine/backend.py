@@ -26,6 +26,7 @@ class LoadedModel:
     notices: tuple[str, ...]  # each correction or fallback, for the user
     forced: bool = False  # it was loaded although it does not fit
     context_is_automatic: bool = False  # so it may grow
+    own_template: str | None = None  # the tokenizer's is the user's choice, if there is one
 
     @property
     def n_ctx(self) -> int:

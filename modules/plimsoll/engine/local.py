@@ -38,6 +38,7 @@ class Surroundings:
     growth: Growth
     room: Room
     on_loaded: Callable[[LoadedModel], None]
+    with_template: Callable[[LoadedModel], LoadedModel]  # the user may change it at any time
 
 
 class LocalBackend:
@@ -69,7 +70,8 @@ class LocalBackend:
         threading.Thread(target=self._live, name=f"model {self._status.name}", daemon=True).start()
 
     def status(self) -> BackendStatus:
-        return self._status
+        status = self._status
+        return replace(status, model=self._around.with_template(status.model)) if status.model else status
 
     def wait_until_ready(self, cancel: threading.Event | None = None) -> LoadedModel:
         with self._changed:
@@ -84,7 +86,7 @@ class LocalBackend:
             status = self._status
         if status.state != "ready" or not status.model:
             raise self._failure(status.error or _UNLOADED)
-        return status.model
+        return self._around.with_template(status.model)
 
     def encode(self, prompt: Prompt) -> list[int]:
         return list(self._ask_tokenizer("encode", prompt))

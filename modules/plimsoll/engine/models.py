@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from plimsoll.catalog import Catalog
@@ -246,9 +247,15 @@ class Models:
         def on_loaded(model: LoadedModel) -> None:
             self._remember(model, options, is_chosen=backend in self._engine.backends())
 
-        surroundings = Surroundings(self._loaders, growth, self._room, on_loaded)
+        surroundings = Surroundings(self._loaders, growth, self._room, on_loaded, self._with_template)
         backend = LocalBackend(name, find, lambda found: self._settle(found, options), surroundings, facts)
         return backend
+
+    def _with_template(self, model: LoadedModel) -> LoadedModel:
+        tokenizer = model.tokenizer
+        if chosen := self._settings.current.templates.get(model.facts.name):
+            tokenizer = replace(tokenizer, chat_template=chosen.source, stop=chosen.stop)
+        return replace(model, tokenizer=tokenizer, own_template=model.tokenizer.chat_template)
 
     def _settle(self, facts: ModelFacts, options: LoadOptions | None) -> LoadOptions:
         if options is None:

@@ -17,6 +17,13 @@ from plimsoll.options.sampling import SamplingOptions
 _log = logging.getLogger(__name__)
 
 
+class ChosenTemplate(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, defer_build=True)
+
+    source: str
+    stop: tuple[str, ...] = ()
+
+
 class Settings(pydantic.BaseModel):
     # Keys from a later version, or from another program, are kept as they are.
     model_config = pydantic.ConfigDict(frozen=True, extra="allow", defer_build=True)
@@ -24,6 +31,8 @@ class Settings(pydantic.BaseModel):
     model_folders: tuple[str, ...] = ()
     last_model: str | None = None
     models: dict[str, dict[str, Any]] = {}  # load options, by model
+    templates: dict[str, ChosenTemplate] = {}  # by model, in place of its own
+    new_chat: dict[str, Any] = {}  # the set-up that a chat starts with
     preset: str | None = None
     sampling: dict[str, Any] = {}  # what was changed on the page, over the preset
 

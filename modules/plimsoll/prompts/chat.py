@@ -15,3 +15,4 @@ class RenderedChat:
     prompt: Prompt
     stop: tuple[str, ...] = ()  # stop strings that the template needs
     notes: tuple[str, ...] = ()  # plain sentences for the user
+    failure: str | None = None  # why the template could not be used

@@ -47,6 +47,7 @@ class Renderer:
             for message in messages
         ]
         note = "This model has no chat template, so a plain one was used. It may not be trained for chat."
+        reason = None
         if tokenizer.chat_template:
             context = {
                 "documents": None,
@@ -57,11 +58,12 @@ class Renderer:
             }
             outcome = self._render_any_shape(tokenizer.chat_template, hidden, context)
             if isinstance(outcome, str):
-                return RenderedChat(Prompt(*placeholders.restore(outcome), add_special_tokens=False))
+                prompt = Prompt(*placeholders.restore(outcome), add_special_tokens=False)
+                return RenderedChat(prompt, tokenizer.stop)
             reason = placeholders.restore(outcome.reason)[0].rstrip(". ")
             note = f"The model's chat template failed ({reason}), so a plain one was used."
         text, literal = placeholders.restore(plain_transcript(hidden, add_generation_prompt))
-        return RenderedChat(Prompt(text, literal, add_special_tokens=True), STOP_STRINGS, (note,))
+        return RenderedChat(Prompt(text, literal, add_special_tokens=True), STOP_STRINGS, (note,), reason)
 
     def habits(self, tokenizer: TokenizerInfo) -> Habits:
         def text_of(messages: Sequence[ChatMessage], tools: Sequence[Mapping[str, Any]] | None) -> str:

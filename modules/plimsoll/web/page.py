@@ -29,4 +29,6 @@ def build_page(app: App) -> gr.Blocks:
                 part("api")
         with gr.Column(elem_id="sampling", elem_classes="side-panel"):
             build_sampling_panel(app, page)
+        with gr.Column(elem_id="setup", elem_classes="side-panel"):
+            part("setup")
     return page

@@ -12,12 +12,14 @@ from starlette.types import Scope
 from plimsoll.access.gate import Gate
 from plimsoll.access.rules import LOOPBACK_ONLY, Access
 from plimsoll.app import App
+from plimsoll.chats.setup import PICTURES_ROUTE
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
 from plimsoll.web.guard import LoginRequired, NothingFromOutside
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
 from plimsoll.web.parts import STATIC_FOLDER, STATIC_ROUTE, head
+from plimsoll.web.pictures import send_picture
 from plimsoll.web.theme import build_theme
 
 
@@ -37,6 +39,10 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
     @site.post(IMPORT_ROUTE)
     async def chat_import(request: Request) -> Response:
         return await import_chats(app.chats, request)
+
+    @site.get(PICTURES_ROUTE + "/{folder}/{name}")
+    def picture(folder: str, name: str) -> Response:
+        return send_picture(app.library, folder, name)
 
     @site.websocket("/live")
     async def live(socket: WebSocket) -> None:

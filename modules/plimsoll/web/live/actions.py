@@ -12,10 +12,11 @@ from plimsoll.web.batch import run_batch
 from plimsoll.web.live.chat_actions import ChatActions
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.load_actions import LoadActions
+from plimsoll.web.live.setup_actions import SetupActions
 from plimsoll.web.live.source_actions import SourceActions
 
 
-class Actions(ChatActions, LoadActions, SourceActions):
+class Actions(ChatActions, LoadActions, SetupActions, SourceActions):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app
         self._feeds = feeds

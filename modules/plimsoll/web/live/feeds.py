@@ -11,6 +11,7 @@ from plimsoll.web.live.chat_views import ChatListFeed
 from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
+from plimsoll.web.live.setup_views import SetupFeed
 from plimsoll.web.live.source_views import sources
 from plimsoll.web.live.traffic import describe_traffic
 from plimsoll.web.live.transcript import TranscriptFeed
@@ -27,6 +28,7 @@ class Feeds:
     def __init__(self, app: App) -> None:
         self.transcript = TranscriptFeed(app.chats)
         self.chat_list = ChatListFeed(app.chats)
+        self.setup = SetupFeed(app)
         self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
         self.history = HistoryFeed(lambda: app.monitor.history)
         self.sources = Snapshot(0.5, lambda: sources(app), key=lambda: _library_key(app))
@@ -35,6 +37,7 @@ class Feeds:
         self.by_name: dict[str, Feed] = {
             "plan": self.plan,
             "transcript": self.transcript,
+            "setup": self.setup,
             "library": self.library,
             "verdicts": self.verdicts,
             "sources": self.sources,
