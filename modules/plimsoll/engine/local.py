@@ -38,7 +38,7 @@ class Surroundings:
     growth: Growth
     room: Room
     on_loaded: Callable[[LoadedModel], None]
-    with_template: Callable[[LoadedModel], LoadedModel]  # the user may change it at any time
+    with_template: Callable[[LoadedModel], LoadedModel] = lambda model: model  # it may change at any time
 
 
 class LocalBackend:
