@@ -8,7 +8,6 @@ from plimsoll.batches.service import Batches
 from plimsoll.catalog import Catalog
 from plimsoll.characters.library import Library
 from plimsoll.chats.database import Database
-from plimsoll.chats.notebook import Notebook
 from plimsoll.chats.service import Chats
 from plimsoll.chats.setup import ChatSetup, setup_for_new_chats
 from plimsoll.chats.story import Stories
@@ -28,6 +27,7 @@ from plimsoll.engine.tasks import Tasks
 from plimsoll.engine.watch import Watch
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.memory.monitor import Monitor
+from plimsoll.notebook.service import Notebook
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.parameters import Parameters
 from plimsoll.options.presets import Presets
@@ -96,15 +96,15 @@ class App(Runtime):
         queue_limit: int = QUEUE_LIMIT,
     ) -> None:
         super().__init__(folders, load_flags, sampling_flags, queue_limit)
-        backend, sampling = self.models.backend, self.settings.sampling
+        backend, sampling = self.models.backend, self.parameters.for_page
         self._database = Database(folders.database)
         self.library = Library(folders.data)
         planner = partial(plan_turn, renderer=self.renderer, library=self.library)
-        self.chats = Chats(self._database, backend, planner, self.parameters.for_page, self._new_setup)
+        self.chats = Chats(self._database, backend, planner, sampling, self._new_setup)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
         self.notebook = Notebook(self._database, backend, sampling)
-        self.batches = Batches(folders.data / "batches", backend, self.renderer, self.parameters.for_page)
+        self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
         self.tasks = Tasks()
         self.traffic = Traffic()
         self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))

@@ -1,1 +1,1 @@
-"""Chats and the notebook: what is stored, and the replies that are being written."""
+"""Chats: what is stored, and the replies that are being written."""

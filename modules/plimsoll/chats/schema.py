@@ -61,9 +61,12 @@ _FIRST = (
        BEGIN DELETE FROM title_words WHERE rowid = old.number; END""",
     """CREATE TABLE notebooks (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
-        title TEXT NOT NULL,
+        name TEXT NOT NULL,  -- empty until it is named
+        opening TEXT NOT NULL,  -- its first words, which stand in for a name
         created_at REAL NOT NULL,
         updated_at REAL NOT NULL,
+        revision INTEGER NOT NULL,  -- grows with each change, so that a stale page can be told
+        generated TEXT NOT NULL,  -- a JSON list of the ranges of characters that the model wrote
         text TEXT NOT NULL
     )""",
 )

@@ -24,6 +24,7 @@ class About:
     spellings: Mapping[Any, Any] = field(default_factory=dict, hash=False)  # other ways to write a value
     switches: Mapping[str, Any] = field(default_factory=dict, hash=False)  # names that stand for a value
     slider: tuple[float, float, float] | None = None  # the usual range and a step; limits may be wider
+    code: str = ""  # for one that is written in a formal language: an example
     advanced: bool = False  # kept out of a newcomer's way
     has_effect: bool = True  # False for one that is only accepted, so that other programs' files load
 

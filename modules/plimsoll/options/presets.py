@@ -10,12 +10,12 @@ from urllib.parse import quote, unquote
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
+from plimsoll.core.names import checked_name
 from plimsoll.options.preset_file import SUFFIXES, Preset, preset_text, read_preset
 from plimsoll.options.sampling import SamplingOptions
 
 AUTOMATIC = "Automatic"  # stands for no preset: the model's recommended sampling, or else our defaults
 _LONGEST_NAME = 60
-_LONGEST_STEM_BYTES = 200
 _UNFIT_FOR_A_FILE_NAME = re.compile(r'^\.|[/\\:*?"<>|%]')
 
 
@@ -97,9 +97,9 @@ class Presets:
         if not name or any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
             raise PlimsollError("Give the preset a name of ordinary characters.")
         stem = _UNFIT_FOR_A_FILE_NAME.sub(lambda match: quote(match[0], "").replace(".", "%2E"), name)
-        if len(name) > _LONGEST_NAME or len(stem.encode()) > _LONGEST_STEM_BYTES:
+        if len(name) > _LONGEST_NAME:
             raise PlimsollError(f"That name is too long. Use at most {_LONGEST_NAME} characters.")
-        return name, self.folder / f"{stem}.yaml"
+        return name, self.folder / f"{checked_name(stem)}.yaml"
 
     def _entries(self) -> dict[str, tuple[Path, Preset | str]]:
         """By name: a file, and its preset or its problem. One of the user's hides one of ours."""

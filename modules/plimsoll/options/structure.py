@@ -33,13 +33,19 @@ class StructureOptions(Options):
         About(
             "JSON schema",
             'The reply is JSON that fits this schema; {"type": "object"} allows any object.',
+            code='{"type": "array", "items": {"type": "string"}}',
             advanced=True,
         ),
     ] = ""
     regex: Annotated[
         str,
         BeforeValidator(_source),
-        About("Regular expression", "The whole reply matches this regular expression.", advanced=True),
+        About(
+            "Regular expression",
+            "The whole reply matches this regular expression.",
+            code="[0-9]{4}-[0-9]{2}-[0-9]{2}",
+            advanced=True,
+        ),
     ] = ""
     grammar: Annotated[
         str,
@@ -48,6 +54,7 @@ class StructureOptions(Options):
             "Grammar",
             "The reply follows this grammar, in GBNF or Lark.",
             aliases=("grammar_string",),
+            code='root ::= "Yes" | "No"',
             advanced=True,
         ),
     ] = ""

@@ -17,6 +17,7 @@ from plimsoll.options.declare import Option, Options
 Updates = dict[Block, Any]
 
 _AUTOMATIC = "auto"
+_ADVANCED = "Advanced"
 
 
 class Edit(NamedTuple):
@@ -39,6 +40,10 @@ class Control(ABC):
         """They also follow `show`. A Textbox's `input` does not, but it misses a paste and a deletion."""
         return [Edit(self.inputs[0].change, self.inputs)]  # type: ignore[attr-defined]
 
+    def own_edits(self) -> list[Edit]:
+        """Where it can be told, only the user's: a late echo of `show` would undo a newer value."""
+        return [Edit(self.inputs[0].input, self.inputs)]  # type: ignore[attr-defined]
+
     @abstractmethod
     def _build(self) -> list[Component]: ...
 
@@ -50,15 +55,17 @@ class Control(ABC):
         """From the values of `inputs`, one for `Options.updated` to check."""
 
 
-def build_controls(options: Collection[Option]) -> list[Control]:
-    """Lays them out in the open Gradio context, the advanced ones folded."""
+def build_controls(
+    options: Collection[Option], fold: Callable[[Option], str] = lambda option: _ADVANCED
+) -> list[Control]:
+    """Lays them out in the open Gradio context, the advanced ones folded under the titles given by `fold`."""
     common = [option for option in options if not option.about.advanced]
     advanced = [option for option in options if option.about.advanced]
     with gr.Column(elem_classes="option-list"):
         controls = [build_control(option) for option in common]
-    if advanced:
-        with gr.Accordion("Advanced", open=False, elem_classes="fold"), gr.Column(elem_classes="option-list"):
-            controls += [build_control(option) for option in advanced]
+    for title in sorted(set(map(fold, advanced)), key=lambda title: (title == _ADVANCED, title)):
+        with gr.Accordion(title, open=False, elem_classes="fold"), gr.Column(elem_classes="option-list"):
+            controls += [build_control(option) for option in advanced if fold(option) == title]
     return controls
 
 
@@ -76,6 +83,8 @@ def build_control(option: Option) -> Control:
         return _Switch(option)
     if option.about.slider:
         return _AutomaticSlider(option) if option.default is None else Slider(option)
+    if option.about.code:
+        return _Code(option)
     if option.kind is tuple:
         return _Lines(option)
     return _Mapping(option) if option.kind is dict else _Field(option)
@@ -187,6 +196,8 @@ class _AutomaticSlider(Slider):
         # `change` would see `show` half done. And when the slider moves, the box is not unticked yet.
         return [Edit(self.slider.input, [self.slider]), Edit(self._automatic.input, self.inputs)]
 
+    own_edits = edits
+
     def show(self, value: Any) -> Updates:
         return super().show(value) | {self._automatic: value is None}
 
@@ -199,6 +210,7 @@ class _Field(Control):
 
     _hint = ""
     _lines = 1
+    own_edits = Control.edits
 
     def _build(self) -> list[Component]:
         option = self.option
@@ -225,6 +237,22 @@ class _Field(Control):
 
     def _parse(self, text: str) -> Any:
         return text
+
+
+class _Code(_Field):
+    def _build(self) -> list[Component]:
+        about = self.option.about
+        self.box.elem_classes = ["option", "code-option"]
+        field = gr.Textbox(
+            label=about.label,
+            info=about.help,
+            placeholder=about.code,
+            lines=3,
+            max_lines=20,
+            interactive=True,
+            html_attributes=gr.InputHTMLAttributes(spellcheck=False, autocorrect="off", autocapitalize="off"),
+        )
+        return [field]
 
 
 class _Lines(_Field):

@@ -12,11 +12,13 @@ from plimsoll.web.batch import run_batch
 from plimsoll.web.live.chat_actions import ChatActions
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.load_actions import LoadActions
+from plimsoll.web.live.notebook_actions import NotebookActions
+from plimsoll.web.live.parameters import PresetActions
 from plimsoll.web.live.setup_actions import SetupActions
 from plimsoll.web.live.source_actions import SourceActions
 
 
-class Actions(ChatActions, LoadActions, SetupActions, SourceActions):
+class Actions(ChatActions, LoadActions, NotebookActions, PresetActions, SetupActions, SourceActions):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app
         self._feeds = feeds
@@ -33,16 +35,6 @@ class Actions(ChatActions, LoadActions, SetupActions, SourceActions):
             return None
         return partial(action, **arguments)
 
-    def on_save_notebook(self, text: str) -> int:
-        self._app.notebook.save(text)
-        return self._app.notebook.view().revision
-
-    def on_continue_notebook(self, text: str) -> int:
-        self._app.notebook.generate(text)
-        return self._app.notebook.view().revision
-
-    def on_stop_notebook(self) -> None:
-        self._app.notebook.stop()
 
     # `isinstance` checks the arguments, and takes no dict[str, Any].
     def on_run_batch(self, name: str, content: str, output_format: str, options: dict) -> None:  # type: ignore[type-arg]

@@ -1,15 +1,16 @@
 """What one page is told. A feed remembers what it has said, and says only what is new."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from plimsoll.app import App
-from plimsoll.chats.notebook import Notebook
 from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
 from plimsoll.web.live.chat_views import ChatListFeed
 from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
+from plimsoll.web.live.notebook_feeds import DocumentFeed, PreviewFeed, TokenFeed, document_list
+from plimsoll.web.live.parameters import parameters
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
 from plimsoll.web.live.setup_views import SetupFeed
 from plimsoll.web.live.source_views import sources
@@ -32,6 +33,7 @@ class Feeds:
         self.library = Snapshot(0.5, lambda: views.library(app), key=lambda: _library_key(app))
         self.history = HistoryFeed(lambda: app.monitor.history)
         self.sources = Snapshot(0.5, lambda: sources(app), key=lambda: _library_key(app))
+        self.notebook = DocumentFeed(app.notebook)
         self.plan = PlanFeed(app)
         self.verdicts = VerdictFeed(app, self.plan)
         self.by_name: dict[str, Feed] = {
@@ -41,10 +43,14 @@ class Feeds:
             "library": self.library,
             "verdicts": self.verdicts,
             "sources": self.sources,
-            "notebook": NotebookFeed(app.notebook),
+            "notebook": self.notebook,
+            "notebooks": Snapshot(0.5, lambda: document_list(app), key=lambda: app.notebook.list_revision),
+            "notebookTokens": TokenFeed(app, self.notebook),
+            "notebookPreview": PreviewFeed(self.notebook),
             "batch": Snapshot(0.25, lambda: describe_batch(app.batches), key=app.batches.view),
             "chats": self.chat_list,
             "engine": Snapshot(0.2, lambda: views.engine(app)),
+            "parameters": Snapshot(0.5, lambda: parameters(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
             "tasks": Snapshot(0.25, lambda: views.tasks(app)),
             "memory": Snapshot(1.0, lambda: indicators(app.monitor.latest, app.watch.view())),
@@ -79,25 +85,6 @@ class Snapshot:
             return None
         self._sent = value
         return value
-
-
-class NotebookFeed:
-    interval = 0.1
-
-    def __init__(self, notebook: Notebook) -> None:
-        self._notebook = notebook
-        self._text: str | None = None
-        self._state: dict[str, Any] = {}
-
-    def poll(self) -> dict[str, Any] | None:
-        view = self._notebook.view()
-        state = {"revision": view.revision, "running": view.running, **views.outcome(view)}
-        if state == self._state:
-            return None
-        known, self._text, self._state = self._text, view.text, state
-        if known is not None and view.text.startswith(known):
-            return state | {"added": view.text[len(known) :]}
-        return state | {"text": view.text}
 
 
 def _library_key(app: App) -> object:

@@ -5,8 +5,8 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.catalog.starters import starters_for
+from plimsoll.chats.generation import Output
 from plimsoll.chats.message import Message
-from plimsoll.chats.notebook import NotebookView
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
@@ -82,7 +82,7 @@ def library(app: App) -> View:
     }
 
 
-def outcome(reply: Message | NotebookView) -> View:
+def outcome(reply: Message | Output) -> View:
     """How a reply is going, or how it went."""
     figures = []
     if reply.finish_reason in _ENDINGS:

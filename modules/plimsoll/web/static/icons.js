@@ -2,6 +2,8 @@
 
 const SHAPES = {
   mark: '<circle cx="12" cy="12" r="7.2"/><path d="M1 12h22"/>',
+  undo: '<path d="M9 4.5l-5 5 5 5M4 9.5h10.5a5 5 0 0 1 0 10H11"/>',
+  bars: '<path d="M5 6h14M5 12h8M5 18h4" stroke-width="2.6"/>',
   send: '<path d="M12 19V5M6 11l6-6 6 6"/>',
   stop: '<rect x="7" y="7" width="10" height="10" rx="1" fill="currentColor"/>',
   down: '<path d="M12 5v14M6 13l6 6 6-6"/>',

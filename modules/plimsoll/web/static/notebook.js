@@ -1,104 +1,156 @@
-import { details, fill, isComposing, note, onEscape, problem, progress, redraw, showStage } from "./dom.js";
-import { Follower } from "./follow.js";
+import { button, copy, details, el, fill, isComposing, note, onEscape, problem, progress, redraw, showStage } from "./dom.js";
+import { serving } from "./engine.js";
 import { keep, recall } from "./keep.js";
-import { act, call, current, watch } from "./live.js";
+import { act, current, watch } from "./live.js";
+import { mountDocuments } from "./notebook-documents.js";
+import { Editor, withGenerated } from "./notebook-editor.js";
+import { OpenDocument } from "./notebook-sync.js";
+import { mountOdds, mountTokenView } from "./notebook-tokens.js";
 import { bindPanelToggles } from "./panels.js";
 
-const AUTOSAVE_MS = 400;
+const figure = (number) => number.toLocaleString("en");
 
 export function mount(root) {
-  const box = root.querySelector("textarea");
+  const find = (name) => root.querySelector(`#notebook-${name}`);
+  const [start, insert, stop, undo, redo, retry] = ["continue", "insert", "stop", "undo", "redo", "retry"].map(find);
   const feedback = root.querySelector(".feedback");
-  const [start, stop, saved] = ["continue", "stop", "saved"].map((id) => root.querySelector(`#notebook-${id}`));
-  const follower = new Follower(box);
-  let unsaved = recall("notebook", "sessionStorage"); // typed text that the server does not have yet
-  let ownRevision = 0; // what the feed says of earlier revisions is an echo of our own typing
-  let refusal = null;
-  let timer;
+  const editor = new Editor(find("sheet"), (writing) => open.typed(writing));
+  const { box } = editor;
+  const open = new OpenDocument(() => queueMicrotask(draw));
+  const drawDocuments = mountDocuments(find("documents"), open, box);
+  const drawTokens = mountTokenView(find("tokens"));
+  const updateOdds = mountOdds(find("odds"), open, editor);
+  let shown = {};
+  let mode = "write";
 
-  function setUnsaved(text) {
-    unsaved = text;
-    keep("notebook", text, "sessionStorage");
-  }
-
-  async function submit(action) {
-    clearTimeout(timer);
-    const text = box.value;
-    try {
-      ownRevision = await call(action, { text });
-      if (unsaved === text) setUnsaved(null);
-      refusal = null;
-    } catch (error) {
-      if (action !== "save_notebook" && unsaved !== null) await submit("save_notebook");
-      refusal = error.message;
-    }
-    draw();
-  }
-
-  function begin() {
-    if (box.readOnly) return;
-    box.readOnly = true;
-    box.focus();
-    follower.resume();
-    submit("continue_notebook");
-  }
-
-  function showText(text) {
-    // A textarea holds "\r\n" as "\n".
-    const [wanted, shown] = [text.replace(/\r\n?/g, "\n"), box.value];
-    if (wanted === shown) return;
-    follower.look();
-    if (wanted.startsWith(shown)) {
-      const caretAtEnd = box.selectionStart === shown.length;
-      box.setRangeText(wanted.slice(shown.length), shown.length, shown.length, caretAtEnd ? "end" : "preserve");
-    } else box.value = wanted;
-    follower.keepUp();
+  function showText() {
+    const { state } = open;
+    if (open.unsaved) return editor.show(open.unsaved, 0);
+    if (!open.settled || state === shown) return;
+    const { writing, at, running, seen } = state;
+    const whole = running ? withGenerated(writing, at, state.text) : writing;
+    const end = state.id === shown.id && shown.running ? at + whole.text.length - shown.writing.text.length : undefined;
+    editor.show(whole, seen?.start ?? 0, running ? at + state.text.length : end);
+    if (state.id !== shown.id) editor.place(running ? at + state.text.length : whole.text.length);
+    find("legend").hidden = whole.generated.length === 0;
+    shown = state;
   }
 
   function draw() {
-    const state = current("notebook");
-    if (!state) return;
-    const { running, activity, figures, notes, error } = state;
-    if (unsaved === null && state.revision >= ownRevision) showText(state.text);
-    box.disabled = start.disabled = false;
-    box.readOnly = start.hidden = running;
-    stop.hidden = !running;
-    fill(saved, unsaved === null ? box.value && !running && "Saved" : "Not saved yet");
-    redraw(feedback, [Boolean(activity), figures, notes, error, refusal], () => [
+    showText();
+    drawDocuments();
+    const { busy, unsaved, refusal, notice } = open;
+    const { running = false, canUndo, canRedo, canRetry } = open.state ?? {};
+    box.disabled = false;
+    box.readOnly = busy;
+    start.disabled = !open.state && !unsaved;
+    [start.hidden, stop.hidden] = [running, !running];
+    for (const [control, able] of [[undo, canUndo || unsaved], [redo, canRedo && !unsaved], [retry, canRetry && !unsaved]]) {
+      if (!able && document.activeElement === control) box.focus({ preventScroll: true });
+      control.disabled = !able;
+    }
+    fill(find("saved"), unsaved ? "Not saved yet" : box.value && !running && "Saved");
+    const { activity, figures = [], notes = [], error, seen } = open.settled ? open.state : {};
+    redraw(feedback, [Boolean(activity), figures, notes, error, refusal, notice, seen], () => [
       activity && progress(activity),
+      note(notice),
+      seen?.start > 0 && describeSeen(seen),
       notes.map(note),
       problem(refusal ?? error),
       figures.length > 0 && details(figures),
     ]);
     showStage(feedback, activity);
+    followCursor();
   }
 
-  box.value = unsaved ?? "";
-  box.oninput = () => {
-    setUnsaved(box.value);
-    clearTimeout(timer);
-    timer = setTimeout(() => submit("save_notebook"), AUTOSAVE_MS);
-    draw();
-  };
-  box.onblur = () => unsaved !== null && !box.readOnly && submit("save_notebook");
-  box.onkeydown = (event) => {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || isComposing(event)) return;
-    event.preventDefault();
-    begin();
-  };
-  start.onclick = begin;
+  function describeSeen({ start: from, tokens, allTokens }) {
+    const opening = [...box.value.slice(from, from + 80).trim().replace(/\s+/g, " ")].slice(0, 36).join("");
+    const words = `The text is longer than the context. `
+      + `The model saw the last ${figure(tokens)} of ${figure(allTokens)} tokens, from “${opening}…”. `
+      + "What it missed is hatched.";
+    const show = () => (setMode("write"), editor.reveal(from));
+    return el("div.notice.seen", {}, el("span", {}, words), button("Show", show, ".small"));
+  }
+
+  function followCursor() {
+    insert.hidden = Boolean(open.state?.running) || editor.cursor >= box.value.length;
+    updateOdds();
+  }
+
+  function drawCount(tokens) {
+    const { count, context } = tokens;
+    fill(find("count"), context && `${figure(count)} of ${figure(context)} tokens`);
+    find("count").classList.toggle("over", count >= context);
+    if (mode === "tokens") drawTokens(tokens);
+  }
+
+  function setMode(wanted) {
+    mode = wanted;
+    for (const each of root.querySelectorAll(".modes button")) each.setAttribute("aria-pressed", each.dataset.mode === mode);
+    for (const sheet of root.querySelectorAll(".sheet")) sheet.hidden = sheet.dataset.shows !== mode;
+    keep("notebook.mode", mode, "sessionStorage");
+    if (current("connected")) act("view_notebook", { mode });
+  }
+
+  function showOdds(wanted) {
+    find("odds").hidden = !wanted;
+    find("odds-toggle").setAttribute("aria-expanded", wanted);
+    keep("notebook.odds", wanted ? "shown" : null, "sessionStorage");
+    updateOdds(true);
+  }
+
+  function change(action, values) {
+    if (!open.busy) return open.change(action, values);
+  }
+
+  function writeAt(at) {
+    if (open.busy) return;
+    box.focus({ preventScroll: true });
+    editor.place(at);
+    change("continue_notebook", { at });
+  }
+
+  start.onclick = () => writeAt(box.value.length);
+  insert.onclick = () => writeAt(editor.cursor);
+  retry.onclick = () => change("retry_notebook");
+  undo.onclick = () => change("undo_notebook");
+  redo.onclick = () => change("redo_notebook");
   stop.onclick = () => {
     act("stop_notebook");
-    box.focus();
+    box.focus({ preventScroll: true });
   };
-  onEscape(box, () => stop.hidden || act("stop_notebook"));
+  onEscape(root, () => stop.hidden || stop.click());
+  find("sheet").parentNode.onkeydown = (event) => {
+    const command = event.ctrlKey || event.metaKey;
+    const key = isComposing(event) ? null : event.key.toLowerCase();
+    if (key === "enter" && command) writeAt(event.shiftKey ? editor.cursor : box.value.length);
+    else if (key === "enter" && event.altKey) retry.click();
+    // The browser's own history knows nothing of what the model wrote.
+    else if (key === "z" && command && !event.altKey) (event.shiftKey ? redo : undo).click();
+    else if (key === "y" && event.ctrlKey && !event.altKey) redo.click();
+    else return;
+    event.preventDefault();
+  };
+  box.onblur = () => open.unsaved && open.save();
+  for (const node of [document, box]) node.addEventListener("selectionchange", followCursor);
+  for (const each of root.querySelectorAll(".modes button")) each.onclick = () => setMode(each.dataset.mode);
+  find("odds-toggle").onclick = () => showOdds(find("odds").hidden);
+  find("preview").onclick = ({ target }) => {
+    if (target.dataset.action === "copy-code") copy(target.closest(".code").querySelector("code").textContent, target);
+  };
   bindPanelToggles(root);
-  // The notes under a continuation take room from the box, and would cover its last lines.
-  new ResizeObserver(() => follower.keepUp()).observe(box);
 
-  watch("notebook", draw);
-  watch("connected", (connected) => {
-    ownRevision = 0;
-    if (connected && unsaved !== null) submit("save_notebook");
+  showOdds(Boolean(recall("notebook.odds", "sessionStorage")));
+  watch("connected", (connected) => connected && setMode(recall("notebook.mode", "sessionStorage") ?? mode));
+  watch("notebookTokens", drawCount);
+  watch("notebookPreview", ({ keep: kept, blocks }) => {
+    const preview = find("preview");
+    while (preview.children.length > kept) preview.lastChild.remove();
+    preview.insertAdjacentHTML("beforeend", blocks.join("")); // markdown.py has escaped it
+  });
+  let model;
+  watch("engine", (engine) => {
+    const backend = serving(engine);
+    if (backend?.state === "ready" && model !== (model = backend.name)) updateOdds(true);
   });
 }

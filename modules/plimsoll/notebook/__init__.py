@@ -1,0 +1,1 @@
+"""Documents that the model continues as they stand, with no template."""
