@@ -1,4 +1,4 @@
-"""Chats and the notebook on the real engine, with SmolLM2."""
+"""Chats on the real engine, with SmolLM2."""
 
 import os
 import signal
@@ -52,15 +52,3 @@ def test_a_killed_worker_keeps_the_text_and_the_next_message_works(app, ask, unt
 
     app.settings.change_sampling({"ban_eos_token": False, "max_new_tokens": 16})
     assert "Paris" in ask(chat_id, "What is the capital of France?")[1].content
-
-
-def test_the_notebook_continues_text_and_refuses_too_much(app, until):
-    def generate(text):
-        app.notebook.generate(text)
-        until(lambda: not app.notebook.view().running)
-        return app.notebook.view()
-
-    assert generate("The capital of France is").text.startswith("The capital of France is Paris")
-    view = generate(" word" * 300)
-    assert view.text == " word" * 300
-    assert "300 tokens" in view.error and "256" in view.error

@@ -1,5 +1,6 @@
 """What a user does on the page."""
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 QUESTION = "What is the capital of France?"
@@ -28,3 +29,10 @@ def choose(page, label, choice):
 
 def number(page, label):
     return page.get_by_label(f"number input for {label}")
+
+
+def serious_violations(page):
+    """What axe finds on the page as it is now."""
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    return [(each["id"], node["html"][:150]) for each in serious for node in each["nodes"]]

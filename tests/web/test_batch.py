@@ -99,7 +99,7 @@ def test_mistakes_are_named_and_a_dropped_file_runs_past_its_bad_row(page, app, 
         ("둘,", 1),
     ]
 
-    page.locator("#batch").get_by_role("button", name="Sampling").click()
+    page.locator("#batch").get_by_role("button", name="Parameters").click()
     page.get_by_role("button", name="Advanced").click()
     number(page, "Beams").fill("2")
     wait_for(lambda: app.settings.sampling().num_beams == 2)

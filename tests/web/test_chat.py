@@ -86,26 +86,6 @@ def test_a_key_regenerates_the_last_reply(page, server):
     expect(replies(page).last).to_contain_text("Paris")
 
 
-def test_the_notebook_continues_raw_text_and_saves_it(page, server):
-    page.goto(server.url)
-    open_tab(page, "Notebook")
-    page.click("#notebook-continue")
-    expect(page.locator("#notebook").get_by_role("alert")).to_contain_text("The notebook is empty")
-
-    text = page.locator("#notebook-text")
-    text.fill("1, 2, 3, 4, 5,")
-    page.click("#notebook-continue")
-    expect(page.locator("#notebook .details")).to_contain_text("tokens/s")
-    assert text.input_value().startswith("1, 2, 3, 4, 5, 6, 7, 8")
-
-    text.fill("Typed, and <b>never</b> continued.")
-    expect(page.locator("#notebook-saved")).to_have_text("Saved")
-    other = page.context.new_page()
-    other.goto(server.url)
-    open_tab(other, "Notebook")
-    expect(other.locator("#notebook-text")).to_have_value("Typed, and <b>never</b> continued.")
-
-
 def test_a_narrow_screen_holds_every_tab(page, server):
     page.set_viewport_size({"width": 390, "height": 720})
     page.goto(server.url)

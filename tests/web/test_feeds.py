@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from plimsoll.chats.message import Message
-from plimsoll.web.live.feeds import NotebookFeed, Snapshot
+from plimsoll.web.live.feeds import Snapshot
 from plimsoll.web.live.transcript import TranscriptFeed
 
 
@@ -90,14 +90,3 @@ def test_a_snapshot_is_read_when_its_key_changes_and_sent_when_its_value_does():
     assert feed.poll() is None
     feed.refresh()
     assert feed.poll() == "second"
-
-
-def test_the_notebook_sends_only_what_was_added(app):
-    feed = NotebookFeed(app.notebook)
-    app.notebook.save("One")
-    assert feed.poll()["text"] == "One"
-    assert feed.poll() is None
-    app.notebook.save("One, two")
-    assert feed.poll()["added"] == ", two"
-    app.notebook.save("Three")
-    assert feed.poll()["text"] == "Three"

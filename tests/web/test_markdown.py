@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -10,6 +11,7 @@ PIECES = [
     *("word", " ", "    ", "\n", "\n", "\n\n", "\n\n", "\r\n", "\r", "\u2028", "# ", "> ", "- ", "1. ", "2"),
     *("```", "```python\n", "~~~", "`", "*", "---", "===", "|a|b|", "|-|-|", "[x]: ", "[x]", "![", "]("),
     *(")", "https://a.example/", "javascript:x", '"', "<", ">", "<script>", "<img src=x onerror=y>"),
+    *("$$", "$$", "$", "\\(", "\\)", "\\[", "\\]", "x^2"),
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
@@ -36,6 +38,7 @@ def test_a_growing_text_renders_as_the_whole_does(text):
 @given(TEXTS)
 def test_nothing_can_run_or_be_fetched(text):
     harmless = {"class", "type", "data-action", "tabindex", "start", "href", "title", "target", "rel"}
+    harmless |= {"display", "stretchy"}
     for tag, attributes in elements(html(text)):
         assert tag not in ("script", "img")
         assert attributes.keys() <= harmless
@@ -52,6 +55,8 @@ def test_a_text_that_was_replaced_is_rendered_afresh():
     "text",
     [
         "$5 or $10",
+        "$x$, or $$ to $$$",
+        "$$x^2",
         "[x](javascript:alert(1))",
         "[x](/health)",
         "![x](data:image/png;base64,AAAA)",
@@ -76,3 +81,55 @@ def test_an_image_becomes_a_link():
 def test_code_is_highlighted_if_its_language_is_known_even_before_it_is_closed():
     assert '<span class="hl-k">def</span>' in html("```python\ndef f():")
     assert "<code>List&lt;String&gt;\n</code>" in html("```<nonsense>\nList<String>\n```")
+
+
+def test_tags_appear_as_typed():
+    assert html("<b>List<String>") == "<p>&lt;b&gt;List&lt;String&gt;</p>"
+
+
+@pytest.mark.parametrize(
+    ("text", "display"),
+    [
+        (r"So \(a_1 * b_1 * x^2\).", "inline"),
+        (r"So $$x^2$$ it is.", "block"),
+        ("So:\n\\[\nx^2\n- y\n=\nz\n\\]\nThen", "block"),
+        ("1. So:\n   $$\n   x^2\n   + y\n   $$", "block"),
+        (r"\[\begin{aligned} a &= x^2 \\ &= b \end{aligned}\]", "block"),
+    ],
+)
+def test_maths_is_typeset(text, display):
+    markup = html(text)
+    assert f'<math display="{display}">' in markup and "<msup><mi>x</mi><mn>2</mn></msup>" in markup
+    assert not re.search(r"<(ul|em|h1)>|[\\$&]", markup)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (r"`\(x\)`", r"<code>\(x\)</code>"),
+        (r"See \[1\].", "See [1]."),
+        (r"\(x^\)", r"<code>\(x^\)</code>"),
+        (r"\(\def\a{\a\a}\a\)", r"<code>\(\def\a{\a\a}\a\)</code>"),
+        (r"\(\text{<b>&lt;}\)", "<mtext>&lt;b&gt;&amp;lt;</mtext>"),
+        (r"\(\mathbb{R} \mathbf{v}\)", ">ℝ</mi>"),
+    ],
+)
+def test_what_is_not_maths_stays_text(text, shown):
+    assert shown in html(text)
+
+
+LATEX = [
+    *("x", "{", "}", "{", "}", "^", "_", "&", "\\\\", '"', "<img src=x>", "&#x3c;", "{999em}", r"\frac"),
+    *(r"\text", r"\href{https://a.example/}", r"\style{position:fixed}", r"\class{banner}", r"\hspace"),
+    *(r"\unicode{x3c}", r"\unicode{xd800}", r"\color{red}", r"\left", r"\begin{matrix}", r"\end{matrix}"),
+]
+
+
+@given(st.lists(st.sampled_from(LATEX), min_size=1, max_size=8).map("".join))
+def test_a_formula_makes_nothing_but_mathml(latex):
+    markup = html(f"\\({latex}\\)")
+    markup.encode()
+    for tag, attributes in elements(markup):
+        assert tag in ("p", "code") or tag.startswith("m")
+        assert not attributes.keys() & {"href", "style", "class", "id", "src"}
+        assert "999em" not in attributes.values()

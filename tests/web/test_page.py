@@ -125,7 +125,7 @@ def test_the_page_outlives_a_restart_and_loses_nothing_typed(page, app):
     expect(page.locator("#message")).to_have_value("Anyone there?")
     with serving(app, int(url.rpartition(":")[2])):
         expect(page.locator("#banners")).to_be_empty()
-        wait_for(lambda: app.notebook.view().text == "Typed while it was down.")
+        wait_for(lambda: app.notebook.latest().view().text == "Typed while it was down.")
 
 
 def test_more_tabs_work_than_a_browser_has_connections(page, app, url):

@@ -14,6 +14,8 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from plimsoll.web.markdown_maths import add_maths, render_formula
+
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_HIGHLIGHTED = 50_000
@@ -76,6 +78,9 @@ class _Renderer(RendererHTML):
 
     code_block = fence
 
+    def maths(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return render_formula(tokens[idx])
+
     def link_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         return _open_link(str(tokens[idx].attrs["href"]))
 
@@ -94,6 +99,7 @@ class _Renderer(RendererHTML):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+    add_maths(parser)
     # A line such as "[1]: https://..." would vanish as a definition; models mean it to be read.
     return parser.enable(["table", "strikethrough"]).disable("reference")
 

@@ -35,7 +35,6 @@ class Actions(ChatActions, LoadActions, NotebookActions, PresetActions, SetupAct
             return None
         return partial(action, **arguments)
 
-
     # `isinstance` checks the arguments, and takes no dict[str, Any].
     def on_run_batch(self, name: str, content: str, output_format: str, options: dict) -> None:  # type: ignore[type-arg]
         run_batch(self._app.batches, name, content, output_format, options)

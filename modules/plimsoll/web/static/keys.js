@@ -28,7 +28,11 @@ const LISTS = {
     ["Cancel", "Esc"],
   ],
   Notebook: [
-    ["Continue the text", `${CTRL}+Enter`],
+    ["Continue at the end", `${CTRL}+Enter`],
+    ["Continue at the cursor", `${CTRL}+Shift+Enter`],
+    ["Retry the last continuation", `${ALT}+Enter`],
+    ["Undo", `${CTRL}+Z`],
+    ["Redo", `${CTRL}+Shift+Z`],
     ["Stop", "Esc"],
   ],
 };
