@@ -24,38 +24,47 @@ from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
 INSTRUCTION = "List every secret code in the text, and what it opens."
-# By the code that must reach the answer. Every other one lacks the instruction's words, so that no search
-# for words can find it.
+# Each by the code that must reach the answer.
 FACTS = {
     "4821": "The secret code that opens the green gate is 4821.",
-    "7395": "To unlock the pantry, one must dial the combination 7395.",
+    "7395": "The pantry has a secret code, and it is 7395.",
     "1648": "The secret code for the clock tower is 1648.",
-    "5072": "The password of the boat house is 5072.",
+    "5072": "Nobody knew that 5072 was the secret code of the boat house.",
     "9236": "The iron chest opens with the secret code 9236.",
-    "3817": "Only the hidden number 3817 will unlock the wine cellar.",
+    "3817": "Only the code 3817 will open the wine cellar.",
     "6450": "The secret code of the library is 6450.",
-    "2963": "The combination of the lock on the stable is 2963.",
+    "2963": "The stable could be opened with the code 2963.",
     "8104": "The attic is opened by the secret code 8104.",
-    "5729": "Whoever whispers the password 5729 is let into the bakery.",
+    "5729": "Whoever whispers the secret code 5729 is let into the bakery.",
+}
+# Five more, counted apart. They lack the instruction's words, so only the model can find them.
+REWORDED = {
+    "3468": "To unlock the tool shed, one must dial the combination 3468.",
+    "9152": "The password of the old mill is 9152.",
+    "6783": "Only the hidden number 6783 will unlock the dovecote.",
+    "2540": "The combination of the lock on the dairy is 2540.",
+    "7916": "Whoever knows the password 7916 may enter the chapel.",
 }
 LONG_TOKENS, SHORT_TOKENS, CONTEXT, ONE_PASS_CONTEXT = 11_000, 7_000, 2048, 8192
 
 
 def planted(text: str, tokens: int, backend: Backend) -> str:
-    """The text's start, with a fact between two sentences at 5%, 15% and so on: `tokens` in all."""
+    """The text's start, with the facts at 5%, 15% and so on, each between two sentences: `tokens` in all."""
+    depths = {(tenth + 0.5) / 10: fact for tenth, fact in enumerate(FACTS.values())}
+    depths |= {(fifth + 0.5) / 5: fact for fifth, fact in enumerate(REWORDED.values())}
     length = tokens * 4
     for _ in range(4):
         cut = text[:length]
         ends = [span.end for span in sentences(cut)]
-        for tenth, fact in reversed(list(enumerate(FACTS.values()))):
-            at = next(end for end in ends if end >= length * (tenth + 0.5) / 10)
+        for depth, fact in sorted(depths.items(), reverse=True):
+            at = next(end for end in ends if end >= length * depth)
             cut = f"{cut[:at]} {fact}{cut[at:]}"
         length = length * tokens // len(backend.encode(Prompt(cut)))
     return cut
 
 
-def found(text: str) -> int:
-    return sum(code in text for code in FACTS)
+def found(text: str) -> str:
+    return f"{sum(code in text for code in FACTS)} of 10, and {sum(code in text for code in REWORDED)} of 5 reworded"
 
 
 def show(event: AnalysisEvent) -> None:
@@ -77,17 +86,15 @@ def truncated(text: str, runtime: Runtime, backend: Backend) -> str:
 
 
 def report(way: str, answer: Answer, seconds: float) -> None:
-    own, _, _ = answer.text.partition("\n\nAlso found")
-    invented = set(re.findall(r"\b\d{4}\b", own)) - set(FACTS)
+    own, _, _ = answer.text.partition("Also found in the text:")
     print(answer.text, *answer.notices, sep="\n")
-    print(
-        f"== {way}: {found(answer.text)} of 10 reach the answer; parts: {len(answer.read)}; {seconds:.0f} s"
-    )
-    print(f"== in the model's own text: {found(own)}; other four-digit numbers there: {len(invented)}")
+    print(f"== {way}, {len(answer.read)} parts, {seconds:.0f} s")
+    print(f"== In the answer: {found(answer.text)}")
+    print(f"== In what the model itself wrote of it: {found(own)}")
+    print("== Invented codes:", len(set(re.findall(r"\b\d{4}\b", own)) - {*FACTS, *REWORDED}))
     if answer.notes:
-        quotes = [quote for notes in answer.notes for quote in notes.quotes]
-        by_model = found(" ".join(quote.text for quote in quotes if not quote.by_words))
-        print(f"== in the notes: {found(str([one.text for one in quotes]))}; chosen by the model: {by_model}")
+        quotes = [quote.text for notes in answer.notes for quote in notes.quotes if not quote.by_words]
+        print(f"== Quoted in the notes by the model itself: {found(' '.join(quotes))}")
 
 
 def main() -> None:

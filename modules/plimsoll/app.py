@@ -74,7 +74,7 @@ class Runtime:
         )
         self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.all_statuses)
         self.renderer = Renderer()
-        self.analyses = Analyses(folders.data / "notes.db", self.renderer)
+        self.analyses = Analyses(folders.data / "notes.db", self.renderer, self.embeddings)
 
     def close(self) -> None:
         """Ends every child process."""

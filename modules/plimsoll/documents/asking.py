@@ -128,7 +128,8 @@ class Asker:
         exchange = self._exchange(messages, is_answer)
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
         job = self._backend.submit(Request(exchange.chat.prompt, sampling, exchange.form))
-        draft = Draft(exchange.new_parser(), listener, ends_loops=not sampling.ban_eos_token)
+        may_repeat = sampling.ban_eos_token or (is_answer and self._task.has_fixed_form)
+        draft = Draft(exchange.new_parser(), listener, ends_loops=not may_repeat)
         with self._stoppable(job):
             for event in job:
                 if isinstance(event, Failed):

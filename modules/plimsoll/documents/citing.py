@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from plimsoll.documents.document import Document
+from plimsoll.documents.places import passage_at
 from plimsoll.documents.results import Citation
+from plimsoll.documents.retrieval import stretches
 from plimsoll.documents.splitting import sentences
 from plimsoll.documents.task import Passage
 from plimsoll.documents.terms import Rarity, term_set
@@ -20,6 +23,21 @@ _NUMBERING = re.compile(r"^\s*\d{1,3}[.)]\s")
 class Evidence:
     passage: Passage
     text: str  # what the model saw of it
+
+
+def cite_whole(
+    documents: Sequence[Document], instruction: str, answer: str
+) -> tuple[str, tuple[Citation, ...]]:
+    """For an answer whose prompt held all of the documents: its text with marks, and their citations."""
+    citer = Citer(all_passages(documents), instruction, answer)
+    return citer.marked_answer(), citer.citations
+
+
+def all_passages(documents: Sequence[Document]) -> list[Evidence]:
+    return [
+        Evidence(passage_at(documents, index, start, end), documents[index].text[start:end])
+        for index, start, end in stretches(documents)
+    ]
 
 
 class Citer:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plimsoll.documents.citing import Citer, Evidence
+from plimsoll.documents.citing import Citer, Evidence, all_passages
 from plimsoll.documents.desk import Desk
 from plimsoll.documents.places import passage_at
 from plimsoll.documents.quotes import check_quoted, figures
 from plimsoll.documents.results import Citation, Notes
-from plimsoll.documents.retrieval import stretches
 from plimsoll.documents.survey import name_parts
 from plimsoll.documents.task import Plan
 from plimsoll.documents.terms import term_set
@@ -25,6 +24,8 @@ class Conclusion:
 
 
 def conclude(desk: Desk, plan: Plan, notes: Sequence[Notes], written: str, is_complete: bool) -> Conclusion:
+    if plan.task.has_fixed_form:  # which marks and additions would break
+        return Conclusion(written, (), ())
     quotes = _quotes(plan, notes)
     citer = Citer(_evidence(desk, plan, notes) or quotes, plan.task.request, written)
     text = citer.marked_answer()
@@ -57,10 +58,9 @@ def _evidence(desk: Desk, plan: Plan, notes: Sequence[Notes]) -> list[Evidence]:
     task = plan.task
     if plan.method == "parts":
         return [Evidence(plan.passages[one.part], one.text) for one in notes if not desk.wording.searches]
-    cited = plan.passages
     if plan.method == "whole":
-        cited = tuple(passage_at(task.documents, *stretch) for stretch in stretches(task.documents))
-    return [Evidence(passage, task.source(passage)) for passage in cited]
+        return all_passages(task.documents)
+    return [Evidence(passage, task.source(passage)) for passage in plan.passages]
 
 
 def _quotes(plan: Plan, notes: Sequence[Notes]) -> list[Evidence]:

@@ -18,8 +18,8 @@ class Desk:
         self.task = task
         self.asker = asker
         self.n_ctx = n_ctx
-        self.intent = intent_of(task.request)
-        self.topic = Topic(task.request)
+        self.intent = intent_of(task.request, task.in_doubt)
+        self.topic = Topic(task.request, self.intent)
         is_short = asker.count_text(task.request) <= min(self.n_ctx // 12, 256)
         self.wording = Wording(task.request, searches=self.intent != "overview", repeats=is_short)
         self.overhead = asker.count(self.wording.notes(""))

@@ -38,19 +38,19 @@ _WANTED = re.compile(r"\b(?:includ\w+|mention\w*|keep\w*|list\w*|focus\w*|every|
 _POLITE = re.compile(r"^(?:(?:can|could|would|will) you (?:please )?|please )(.*?)\??$", re.IGNORECASE)
 
 
-def intent_of(instruction: str) -> Intent:
-    """In doubt it is about the whole, which takes longer and misses nothing."""
+def intent_of(instruction: str, in_doubt: Intent = "overview") -> Intent:
+    """Reading the whole takes longer and misses nothing."""
     wording = _POLITE.sub(r"\1", " ".join(instruction.split()))
     if _OVERVIEW.search(wording):
         return "overview"
     if _EVERYTHING.search(wording):
         return "search"
-    return "question" if _QUESTION.search(wording) else "overview"
+    return "question" if _QUESTION.search(wording) else in_doubt
 
 
-def subject_of(instruction: str) -> str:
+def subject_of(instruction: str, intent: Intent) -> str:
     """The words that name what is looked for. A plain "summarise briefly" looks for nothing."""
-    if intent_of(instruction) != "overview":
+    if intent != "overview":
         return instruction
     wanted = _WANTED.search(instruction)
     return instruction[wanted.end() :] if wanted else ""

@@ -2,21 +2,21 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
+from plimsoll.documents.meaning import Meanings
 from plimsoll.documents.splitting import split
 from plimsoll.documents.terms import terms
+from plimsoll.engine.embeddings import Embeddings
 
 # Bytes, which hold about as much in any script.
 _PASSAGE_SIZE = 900
 _CANDIDATES = 24
 _WEAKEST_MATCH = 0.3  # of the best one's score
 _MOST_EMBEDDED = 1000  # of a longer text, only the best matches by words are embedded
-_EMBEDDED_AT_ONCE = 16
 _FUSION = 10  # reciprocal rank fusion: the lower, the more a first place counts
 _MOST_TERMS = 200
 
@@ -25,12 +25,6 @@ class Stretch(NamedTuple):
     document: int
     start: int
     end: int
-
-
-@dataclass(frozen=True)
-class Embedder:
-    name: str
-    embed: Callable[[Sequence[str], bool], Sequence[Sequence[float]]]  # texts, and whether they are questions
 
 
 def stretches(documents: Sequence[Document]) -> list[Stretch]:
@@ -47,7 +41,7 @@ class Index:
     def __init__(self, documents: Sequence[Document], work: Work) -> None:
         self._documents = documents
         self._stretches = stretches(documents)
-        self._vectors: dict[tuple[str, int], bytes] = {}  # by model and row; float32, of length 1
+        self._meanings = Meanings()
         self._lock = threading.Lock()
         self._connection = sqlite3.connect(":memory:", check_same_thread=False)
         # The terms are our own, since FTS5's tokenizers take a Chinese sentence for one word, and its
@@ -62,17 +56,19 @@ class Index:
                 "INSERT INTO passages (rowid, terms) VALUES (?, ?)", (row, " ".join(terms(self._text(row))))
             )
 
-    def search(self, question: str, earlier: str, embedder: Embedder | None, work: Work) -> list[Stretch]:
+    def search(self, question: str, earlier: str, embeddings: Embeddings | None, work: Work) -> list[Stretch]:
         """Best first. `earlier` is the question before, which a follow-up may lean on."""
         scores = self._by_words(question)
         for row, score in self._by_words(earlier).items():
             scores[row] = scores.get(row, 0) + score / 4
         matches = sorted(scores.items(), key=lambda match: -match[1])
         rankings = [[row for row, score in matches if score >= matches[0][1] * _WEAKEST_MATCH]]
-        if embedder:
+        if embeddings:
             is_short = len(self._stretches) <= _MOST_EMBEDDED
             rows = range(len(self._stretches)) if is_short else [row for row, _ in matches[:200]]
-            rankings.append(self._by_meaning(question, rows, embedder, work))
+            rankings.append(
+                self._meanings.rank(question, {row: self._text(row) for row in rows}, embeddings, work)
+            )
         fused: dict[int, float] = {}
         for ranking in rankings:
             for rank, row in enumerate(ranking[:_CANDIDATES]):
@@ -95,20 +91,3 @@ class Index:
                     (query, _MOST_EMBEDDED),
                 )
             )
-
-    def _by_meaning(self, question: str, rows: Sequence[int], embedder: Embedder, work: Work) -> list[int]:
-        import numpy as np
-
-        missing = [row for row in rows if (embedder.name, row) not in self._vectors]
-        for first in range(0, len(missing), _EMBEDDED_AT_ONCE):
-            work.report("Indexing the text by meaning", first / len(missing))
-            some = missing[first : first + _EMBEDDED_AT_ONCE]
-            for row, values in zip(
-                some, embedder.embed([self._text(row) for row in some], False), strict=True
-            ):
-                vector = np.asarray(values, np.float32)
-                self._vectors[embedder.name, row] = (vector / (np.linalg.norm(vector) or 1)).tobytes()
-        asked = np.asarray(embedder.embed([question], True)[0], np.float32)
-        return sorted(
-            rows, key=lambda row: -float(np.frombuffer(self._vectors[embedder.name, row], np.float32) @ asked)
-        )

@@ -16,10 +16,11 @@ from plimsoll.documents.document import Document
 from plimsoll.documents.kept import Kept, fingerprint, key_of
 from plimsoll.documents.planning import make_plan
 from plimsoll.documents.results import AnalysisEvent, Answer
-from plimsoll.documents.retrieval import Embedder, Index, Stretch
+from plimsoll.documents.retrieval import Index, Stretch
 from plimsoll.documents.task import Plan, Task
 from plimsoll.documents.timing import Speed
 from plimsoll.engine.backend import Backend
+from plimsoll.engine.embeddings import Embeddings
 from plimsoll.prompts.renderer import Renderer
 
 _INDEXES_HELD = 4
@@ -29,16 +30,11 @@ _USUAL_SPEED = Speed(100, 20)
 class Analyses:
     """Any thread may call. Calls block; they raise Cancelled once `work.cancel` is set."""
 
-    def __init__(
-        self,
-        path: Path | None,
-        renderer: Renderer,
-        embedder: Callable[[], Embedder | None] = lambda: None,
-    ) -> None:
+    def __init__(self, path: Path | None, renderer: Renderer, embeddings: Embeddings | None = None) -> None:
         self._kept = Kept(path)
         self._kept_in_memory = Kept(None)
         self._renderer = renderer
-        self._embedder = embedder
+        self._embeddings = embeddings
         self._lock = threading.Lock()
         self._indexes: dict[tuple[str, ...], Index] = {}  # by their documents, last used last
         self._speeds: dict[str, Speed] = {}
@@ -103,7 +99,7 @@ class Analyses:
         asked = [str(message["content"]) for message in task.earlier if message["role"] == "user"]
         earlier = asked[-1] if asked else ""
         try:
-            return index.search(task.request, earlier, self._embedder(), work)
+            return index.search(task.request, earlier, self._embeddings, work)
         except PlimsollError as error:
             work.check()
             notices.append(f"The passages were found by their words alone. {error}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from plimsoll.documents.document import Document
+from plimsoll.documents.intent import Intent
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.prompts.chat import ChatMessage
 
@@ -23,6 +24,7 @@ class Task:
     instruction: str
     sampling: SamplingOptions  # for the answer; notes are always greedy
     read_everything: bool = False  # even for a question
+    in_doubt: Intent = "overview"  # what an instruction is taken for if its wording does not tell
     keep: bool = True  # False writes nothing to disk
     fresh_answer: bool = False  # kept notes are used, but not a kept answer
     earlier: Sequence[ChatMessage] = ()  # the chat so far, which a follow-up question may lean on
@@ -31,6 +33,10 @@ class Task:
     @property
     def request(self) -> str:
         return self.instruction.strip() or DEFAULT_INSTRUCTION
+
+    @property
+    def has_fixed_form(self) -> bool:
+        return self.sampling.structure is not None
 
     def source(self, passage: "Passage") -> str:
         return self.documents[passage.document].text[passage.start : passage.end]

@@ -3,14 +3,14 @@
 import math
 
 from plimsoll.core.prompt import Span
-from plimsoll.documents.intent import subject_of
+from plimsoll.documents.intent import Intent, subject_of
 from plimsoll.documents.splitting import sentences
 from plimsoll.documents.terms import term_set
 
 
 class Topic:
-    def __init__(self, instruction: str) -> None:
-        self._terms = term_set(subject_of(instruction))
+    def __init__(self, instruction: str, intent: Intent) -> None:
+        self._terms = term_set(subject_of(instruction, intent))
         self._needed = max(min(len(self._terms), 2), math.ceil(len(self._terms) / 4), 1)
 
     def is_in(self, sentence: str) -> bool:
