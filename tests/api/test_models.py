@@ -80,3 +80,10 @@ def test_embeddings_in_both_encodings(client, http, spec):
     np.testing.assert_allclose(short.embedding, packed[0, :8] / np.linalg.norm(packed[0, :8]), atol=1e-4)
     with pytest.raises(openai.BadRequestError, match="256"):
         client.embeddings.create(model="", input="word " * 300)
+
+
+def test_a_template_that_a_model_is_loaded_with_holds_for_later_requests(http):
+    loading = {"model_name": "qwen.gguf", "instruction_template": "Alpaca"}
+    assert http.post("/v1/internal/model/load", json=loading).json() == "OK"
+    prompt = http.post("/v1/internal/chat-prompt", json={"messages": QUESTION}).json()["prompt"]
+    assert prompt.endswith("### Response:\n")

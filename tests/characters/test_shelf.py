@@ -138,8 +138,10 @@ def test_editing_keeps_the_id_the_picture_and_other_programs_keys(shelf):
     assert "voice: alto" in (shelf.folder / f"{name}.yaml").read_text()
     shelf.save(name, {"name": "Sefa"}, picture("JPEG"))
     assert Image.open(io.BytesIO(shelf.picture(name).read_bytes())).size == (40, 60)
+    (shelf.folder / f"{name}.png").write_bytes(card(SEFA))
     shelf.save(name, {"name": "Sefa"}, b"")
     assert shelf.picture(name) is None
+    assert (shelf.folder / f"{name}.png").read_bytes() == card(SEFA)
     shelf.delete(name)
     assert list(shelf.folder.iterdir()) == []
 

@@ -9,6 +9,7 @@ from plimsoll.api.conversation import Content, Conversation, function, function_
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body, Conversing, ReplyLimit
 from plimsoll.api.openai_shapes import Completing
+from plimsoll.api.role_play import RolePlaying
 from plimsoll.api.wire import Json
 
 
@@ -56,7 +57,7 @@ class Tool(Body):
     function: Function
 
 
-class ChatRequest(Completing, Conversing):
+class ChatRequest(Completing, Conversing, RolePlaying):
     messages: list[Message] = Field(min_length=1)
     max_completion_tokens: ReplyLimit = None
     logprobs: bool = False

@@ -9,17 +9,19 @@ from plimsoll.api.completions import CompletionRequest, each_text
 from plimsoll.api.conversation import Conversation
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Conversing, Generating
+from plimsoll.api.role_play import RolePlaying, role_played
 from plimsoll.api.run import Reply, Run
 from plimsoll.app import App
 from plimsoll.core.errors import ContextOverflow
-from plimsoll.core.prompt import Prompt
+from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.engine.infill import infill_request
 from plimsoll.engine.job import Request
 from plimsoll.engine.lease import Lease
 from plimsoll.grammars.checking import check_grammar
 from plimsoll.options.preset_file import samplers_of
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.prompts.exchange import prepare_exchange
+from plimsoll.prompts.chat import ChatMessage
+from plimsoll.prompts.exchange import Exchange, prepare_exchange
 from plimsoll.prompts.pieces import Answer, Piece, ReplyParser
 
 _COMPLETION_TOKENS = 512  # a raw text seldom ends by itself
@@ -73,19 +75,26 @@ class Generator:
             "reasoning_effort": None if talk.effort == "none" else talk.effort,
             "preserve_thinking": body.preserve_thinking,
         }
-        exchange = prepare_exchange(
-            self._app.renderer,
-            lease.model.tokenizer,
-            talk.messages,
-            tools=talk.tools,
-            tool_choice=talk.tool_choice,
-            parallel_calls=talk.parallel_calls,
-            variables={key: value for key, value in variables.items() if value is not None}
-            | body.chat_template_kwargs,
-            thinking=False if talk.effort == "none" else thinking,
-            grammar=grammar,
-            continue_last=talk.continue_last,
-        )
+
+        def prepare(tokenizer: TokenizerInfo, messages: Sequence[ChatMessage], may_think: bool) -> Exchange:
+            return prepare_exchange(
+                self._app.renderer,
+                tokenizer,
+                messages,
+                tools=talk.tools,
+                tool_choice=talk.tool_choice,
+                parallel_calls=talk.parallel_calls,
+                variables={key: value for key, value in variables.items() if value is not None}
+                | body.chat_template_kwargs,
+                thinking=False if talk.effort == "none" or not may_think else thinking,
+                grammar=grammar,
+                continue_last=talk.continue_last,
+            )
+
+        if isinstance(body, RolePlaying):
+            exchange = role_played(body, talk, lease.model, self._app, prepare)
+        else:
+            exchange = prepare(lease.model.tokenizer, talk.messages, True)
         call.notice(*exchange.chat.notes)
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
         request = Request(exchange.chat.prompt, sampling, exchange.form)

@@ -14,6 +14,7 @@ from plimsoll.api.completions import token_name
 from plimsoll.api.description import example
 from plimsoll.api.fields import Body, Generating
 from plimsoll.api.generator import Generator
+from plimsoll.api.role_play import Templated
 from plimsoll.api.wire import Json, json_response
 from plimsoll.app import App
 from plimsoll.core.errors import UnknownModel
@@ -42,7 +43,7 @@ class LogitsRequest(Generating):
     top_logits: int = Field(50, ge=1)
 
 
-class LoadRequest(Body):
+class LoadRequest(Templated):
     model_name: str = Field(description="A name from /v1/internal/model/list.")
     args: dict[str, Any] = Field({}, description="Load options, such as n_ctx. Others are passed over.")
 
@@ -142,10 +143,12 @@ def _load(app: App, call: Call, body: LoadRequest) -> str:
     known = {name: value for name, value in body.args.items() if _is_load_option(name) and value is not None}
     if passed_over := [name for name in body.args if name not in known]:
         call.notice(f"These arguments were passed over: {', '.join(passed_over)}.")
-    call.visit.model = facts.name
+    call.visit.model, template = facts.name, body.template(app)
     options = app.models.options_for(facts).updated(known) if known else None
     model = app.models.load_listed(body.model_name, options).wait_until_ready(call.cancelled)
     call.notice(*model.notices)
+    if template:
+        app.templates.choose(model, template)
     return "OK"
 
 

@@ -53,6 +53,9 @@ class Shelf(Generic[Item]):
                 problems.append(str(error))
         return Listing(dict(sorted(items.items(), key=lambda pair: pair[1].name.casefold())), tuple(problems))
 
+    def has(self, name: str) -> bool:
+        return self._first(name, _SOURCES) is not None
+
     def get(self, name: str) -> Item:
         if not (path := self._first(name, _SOURCES)):
             raise PlimsollError(f"The {self._noun} “{name}” is no longer in {self.folder}.")
@@ -64,7 +67,9 @@ class Shelf(Generic[Item]):
         return item
 
     def picture(self, name: str) -> Path | None:
-        return self._first(name, _PICTURES)
+        path = self._first(name, _PICTURES)
+        with _explained(f"read {path}"):
+            return path if path and path.stat().st_size else None
 
     def save(self, name: str | None, fields: Fields, picture: bytes | None = None) -> str:
         """Returns the id, a new one for None. A picture of None stays as it is, and an empty one goes."""
@@ -130,10 +135,11 @@ class Shelf(Generic[Item]):
             }
 
     def _set_picture(self, name: str, png: bytes) -> None:
-        if png:  # under a name of its own, since NAME.png may be the user's only copy of a card
+        """NAME.png may be the user's only copy of a card, so it is hidden, if need be by an empty file."""
+        if png or self._first(name, _PICTURES[1:]):
             write_atomically(self._path(name, _PICTURES[0]), png)
         else:
-            self._remove(name, _PICTURES)
+            self._remove(name, _PICTURES[:1])
 
     def _remove(self, name: str, suffixes: tuple[str, ...]) -> None:
         for suffix in suffixes:

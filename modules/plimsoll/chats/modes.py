@@ -4,7 +4,8 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from plimsoll.characters.scene import Scene, paragraphs
+from plimsoll.characters.scene import Scene
+from plimsoll.characters.transcript import Transcript
 from plimsoll.chats.planning import Turn
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import Prompt, Span
@@ -13,9 +14,6 @@ from plimsoll.prompts.chat import ChatMessage, RenderedChat
 from plimsoll.prompts.exchange import prepare_exchange
 from plimsoll.prompts.pieces import ReplyParser
 from plimsoll.prompts.renderer import Renderer
-
-# The transcript comes last, so that each turn's prompt begins as the one before did.
-_COMMAND = "Here is a conversation. Write the next thing that {speaker} says in it, and nothing else."
 
 
 @dataclass(frozen=True)
@@ -63,16 +61,11 @@ def _open_user_turn(messages: Sequence[ChatMessage], turn: Turn, renderer: Rende
 
 
 def _by_name(messages: Sequence[ChatMessage], turn: Turn, scene: Scene, renderer: Renderer) -> Written:
-    names = {"user": scene.user_name, "assistant": scene.character_name}
-    speaker = names["user" if turn.kind == "impersonate" else "assistant"]
-    setting = paragraphs(*(message["content"] for message in messages if message["role"] == "system"))
-    lines = [f"{names[each['role']]}: {each['content']}" for each in messages if each["role"] in names]
-    opening = f"{speaker}: {turn.begun}" if turn.begun else f"{speaker}:"
-    stop = tuple(dict.fromkeys(f"\n{name}:" for name in names.values()))
+    transcript = Transcript.of(messages, scene, "user" if turn.kind == "impersonate" else "assistant")
     if turn.setup.mode == "chat":
-        text = "\n".join([*([f"{setting}\n"] if setting else []), *lines, opening])
-        return Written(RenderedChat(Prompt(text, (Span(0, len(text)),)), stop))
-    task = {"role": "user", "content": paragraphs(_COMMAND.format(speaker=speaker), "\n".join(lines))}
-    system = [{"role": "system", "content": setting}] if setting else []
-    written = _exchange([*system, task], turn, renderer, opening)
-    return replace(written, chat=replace(written.chat, stop=(*written.chat.stop, *stop)))
+        text = transcript.as_text(turn.begun)
+        written = Written(RenderedChat(Prompt(text, (Span(0, len(text)),))))
+    else:
+        written = _exchange(transcript.as_task(), turn, renderer, transcript.opening(turn.begun))
+    chat = replace(written.chat, stop=(*written.chat.stop, *transcript.stop))
+    return replace(written, chat=chat, form=replace(written.form, written=turn.begun))  # not the name

@@ -63,7 +63,7 @@ def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
     if turn.kind == "impersonate":  # the form asked of the model's replies is not the user's
         sampling = sampling.updated({"json_schema": "", "regex": "", "grammar": ""})
     return Plan(
-        Request(chat.prompt, sampling, replace(fitted.rendered.form, written=turn.begun)),
+        Request(chat.prompt, sampling, fitted.rendered.form),
         parser=fitted.rendered.parser,
         notes=(*chat.notes, *script.notes, *fitted.notes),
         unseen=tuple(each for place in fitted.unseen if (each := script.ids[place]) is not None),

@@ -1,6 +1,6 @@
 // Labelled controls for the Set-up panel and its editors.
 
-import { el } from "./dom.js";
+import { el, isComposing } from "./dom.js";
 
 let made = 0;
 
@@ -32,7 +32,6 @@ export function fold(title, open, ...children) {
   return el("details.folded", { open }, el("summary", {}, title), el("div.field-list", {}, children));
 }
 
-/** Opens the file chooser. The input is in the page while it does, as Safari needs. */
 export function fileButton(label, { accept, multiple = false }, onFiles, style = "") {
   const input = el("input", { type: "file", accept, multiple, hidden: true });
   input.onchange = () => {
@@ -41,6 +40,18 @@ export function fileButton(label, { accept, multiple = false }, onFiles, style =
     if (files.length) onFiles(files);
   };
   return [el(`button.button${style}`, { type: "button", onclick: () => input.click() }, label), input];
+}
+
+/** While there are `changes()`, Esc and the Close button `warn()` in place of closing the dialog. */
+export function guardChanges(dialog, changes, warn) {
+  const close = (event) => {
+    event.preventDefault();
+    if (changes()) warn();
+    else dialog.close();
+  };
+  dialog.querySelector(".card-head button").onclick = close;
+  // Not "cancel": that also comes from a file chooser, and a browser lets a page refuse it only once.
+  dialog.addEventListener("keydown", (event) => event.key === "Escape" && !isComposing(event) && close(event));
 }
 
 export function counted(number, noun) {

@@ -33,7 +33,7 @@ export function mount(root) {
     root.querySelector(".setup-body"),
     el("div.setup-rows", {}, character, persona),
     field("System prompt", text("system_prompt", 4, "How the model should answer")),
-    field("Author's note", text("authors_note", 2, "Such as: keep it light"), "Goes after your newest message, where it weighs most."),
+    field("Author's note", text("authors_note", 2, "Such as: keep it light"), "Goes after your newest message."),
     el("div.field-list.tight", {}, field("Story so far", story, "Stands in for messages that have left the context."), folding),
     modes.node,
     el("div.setup-rows", {}, template),
@@ -49,12 +49,12 @@ export function mount(root) {
     if (!current("setup")) return;
     const { stage, error, undoable } = current("setup").folding;
     const waiting = current("context")?.unfolded ?? 0;
-    const action = (label, name, style = "") => Object.assign(button(label, () => inChat(name), `.small${style}`), { title: label });
+    const action = (label, name) => button(label, () => inChat(name), ".small");
     const keyed = (node) => (node.setAttribute("data-key", "fold"), node); // each takes the focus from the last
     story.readOnly = Boolean(stage);
     redraw(folding, [stage, error, undoable, waiting], () => {
       if (stage) return [progress(stage), el("div", {}, keyed(action("Stop folding", "stop_folding")))];
-      const buttons = [waiting > 0 && action(`Fold in ${counted(waiting, "message")}`, "fold_story"), undoable && action("Undo the fold", "undo_folding", ".quiet")].filter(Boolean);
+      const buttons = [waiting > 0 && action(`Fold in ${counted(waiting, "message")}`, "fold_story"), undoable && action("Undo the fold", "undo_folding")].filter(Boolean);
       return [problem(error), buttons.length > 0 && el("div.button-row", {}, keyed(buttons[0]), buttons[1])];
     });
   }
@@ -65,7 +65,7 @@ export function mount(root) {
     redraw(template, setup.template, () => setup.template && row("Chat template", setup.template.name, () => attempt(editTemplate())));
     redraw(reuse, setup.isDefault, () => [
       !setup.isDefault && button("Use for new chats", () => inChat("use_setup_for_new_chats"), ".small"),
-      el("p.hint", {}, `New chats ${setup.isDefault ? "start" : "would start"} with this persona, system prompt, note and mode.`),
+      el("p.hint", setup.isDefault ? { tabindex: -1, "data-key": "Use for new chats" } : {}, `New chats ${setup.isDefault ? "start" : "would start"} with this persona, system prompt, note and mode.`),
     ]);
     modes.show(setup.values.mode);
     drawFolding();

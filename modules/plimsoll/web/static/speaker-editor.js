@@ -2,7 +2,7 @@
 
 import { openDialog } from "./dialog.js";
 import { button, el, fill, iconButton, problem } from "./dom.js";
-import { checkbox, field, fileButton, fold, textBox } from "./fields.js";
+import { checkbox, field, fileButton, fold, guardChanges, textBox } from "./fields.js";
 import { call } from "./live.js";
 import { fileInBase64, portrait } from "./speaker-parts.js";
 
@@ -74,11 +74,8 @@ export async function editSpeaker(kind, name) {
   );
   const dialog = openDialog(name ? `Edit ${fields.name}` : `New ${kind}`, form, foot);
   dialog.classList.add("speaker-editor");
-  dialog.addEventListener("cancel", (event) => {
-    if (snapshot() === untouched) return;
-    event.preventDefault();
-    ask("Your changes are not saved.", "Discard them", () => dialog.close());
-  });
+  const warn = () => ask("Your changes are not saved.", "Discard them", () => dialog.close());
+  guardChanges(dialog, () => snapshot() !== untouched, warn);
   boxes.name.focus();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(result)));
 }

@@ -2,7 +2,7 @@
 
 import { openDialog } from "./dialog.js";
 import { button, el, fill, problem } from "./dom.js";
-import { field, textBox } from "./fields.js";
+import { field, guardChanges, textBox } from "./fields.js";
 import { call } from "./live.js";
 
 const PAUSE_MS = 400;
@@ -64,11 +64,8 @@ export async function editTemplate() {
     el("div.dialog-foot", {}, feedback, button("Cancel", () => dialog.close()), button("Use this template", save, ".primary")),
   );
   dialog.classList.add("template-editor");
-  dialog.addEventListener("cancel", (event) => {
-    if (source.value === opened || picker.selectedIndex < choices.length) return;
-    event.preventDefault();
-    fill(feedback, problem("Your edit is not saved. Use this template, or press Cancel to discard it."));
-  });
+  const warn = () => fill(feedback, problem("Your edit is not saved. Use this template, or press Cancel to discard it."));
+  guardChanges(dialog, () => source.value !== opened && edited.selected, warn);
   follow();
   trySource();
 }
