@@ -1,56 +1,15 @@
-import contextlib
 import threading
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
-from plimsoll.characters.library import Library
 from plimsoll.chats.service import Chats
 from plimsoll.chats.store import ChatStore
 from plimsoll.chats.text import MAX_CHARACTERS, title_from
-from plimsoll.chats.turn import plan_turn
 from plimsoll.core.errors import Cancelled, NoModel, PlimsollError
 from plimsoll.core.events import Done, Failed, Progress, Text, Usage
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.core.work import Stage
-from plimsoll.options.parameters import Sampling
-from plimsoll.options.sampling import SamplingOptions
-from plimsoll.prompts.renderer import Renderer
-
-
-@pytest.fixture(scope="module")
-def planner(tmp_path_factory):
-    with contextlib.closing(Renderer()) as renderer:
-        yield partial(plan_turn, renderer=renderer, library=Library(tmp_path_factory.mktemp("data")))
-
-
-@pytest.fixture
-def chats(database, backend, planner):
-    sampling = Sampling(SamplingOptions(stop=("END",)), "Calm")
-    with contextlib.closing(Chats(database, lambda: backend, planner, lambda model: sampling)) as chats:
-        yield chats
-
-
-@pytest.fixture
-def ended(chats, until):
-    """Waits for a chat's reply to end, and returns it."""
-
-    def wait(chat_id):
-        until(lambda: chats.live(chat_id) is None)
-        return chats.messages(chat_id)[-1]
-
-    return wait
-
-
-@pytest.fixture
-def midway(chats, backend, until):
-    """A chat, and the job of its half-written reply."""
-    chat_id = chats.send(None, "Hi")
-    job = backend.next_job()
-    job.emit(Text("So far"))
-    until(lambda: chats.live(chat_id).content)
-    return chat_id, job
 
 
 def test_a_reply_streams_and_is_stored_with_its_facts(chats, backend, database, until, ended):

@@ -55,6 +55,17 @@ def page(browser):
         assert faults == []
 
 
+@pytest.fixture(scope="package")
+def chat_server(smollm_gguf, tmp_path_factory):
+    """A real model that writes twelve tokens at a time. Tests share it, so each makes its own chats."""
+    data = tmp_path_factory.mktemp("data")
+    with serve(
+        "--model", smollm_gguf, *GREEDY, "--max-new-tokens", 12, "--n-ctx", 2048, data_dir=data
+    ) as server:
+        server.data = data
+        yield server
+
+
 @pytest.fixture
 def hub():
     with MockHub() as hub:

@@ -3,6 +3,8 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.chats.stored import as_export
+
 QUESTION = "What is the capital of France?"
 # One thread, since several crawl when the browser takes a core from them.
 GREEDY = ("--temperature", 0, "--threads", 1)
@@ -31,8 +33,35 @@ def number(page, label):
     return page.get_by_label(f"number input for {label}")
 
 
-def serious_violations(page):
+def serious_violations(page, within="html"):
     """What axe finds on the page as it is now."""
-    found = Axe().run(page).response["violations"]
+    found = Axe().run(page, within).response["violations"]
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    return [(each["id"], node["html"][:150]) for each in serious for node in each["nodes"]]
+    return [
+        (each["id"], node["html"][:150], node["failureSummary"]) for each in serious for node in each["nodes"]
+    ]
+
+
+def open_stored_chat(page, url, *contents, **facts):
+    """Imports a chat, in which the user speaks first, and opens the page at it."""
+    answer = page.request.post(f"{url}/chats/import", data=as_export(*contents, **facts)).json()
+    page.add_init_script(f"sessionStorage['plimsoll.chat'] ??= '{answer['chats'][0]}'")
+    page.goto(url)
+    expect(turns(page).last).to_be_visible()
+
+
+def turns(page):
+    return page.locator("#transcript .turn")
+
+
+def expect_texts(page, *texts):
+    expect(turns(page).locator(".content")).to_have_text(list(texts))
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def pick(scope, menu, item):
+    press(scope, menu)
+    getattr(scope, "page", scope).get_by_role("menuitem", name=item).click()

@@ -5,11 +5,9 @@ from tests.support.server import serve
 from tests.web.driving import GREEDY, QUESTION, open_tab, replies, send
 
 
-@pytest.fixture(scope="module")
-def server(smollm_gguf, tmp_path_factory):
-    flags = ["--model", smollm_gguf, *GREEDY, "--max-new-tokens", 12]
-    with serve(*flags, data_dir=tmp_path_factory.mktemp("data")) as server:
-        yield server
+@pytest.fixture
+def server(chat_server):
+    return chat_server
 
 
 def check_the_answer(page, server, loader):

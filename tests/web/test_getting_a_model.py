@@ -27,7 +27,7 @@ def test_a_message_typed_first_is_answered_by_the_starter(page, newcomer, hub, s
     expect(replies(page, "streaming")).to_contain_text("%")
     hub.closing.set()  # ends the stall
     expect(replies(page, "done")).to_contain_text("Paris")
-    expect(page.locator("#transcript .user")).to_have_text([QUESTION])
+    expect(page.locator("#transcript .user .content")).to_have_text([QUESTION])
     expect(starter).to_be_hidden()
 
 

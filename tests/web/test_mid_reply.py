@@ -2,11 +2,15 @@
 
 import os
 import signal
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.server import serve
+from plimsoll.chats.database import Database
+from plimsoll.chats.service import Chats
+from plimsoll.core.folders import Folders
+from tests.support.server import plimsoll, serve
 from tests.support.waiting import wait_for
 from tests.web.driving import GREEDY, QUESTION, open_tab, replies, send
 
@@ -66,6 +70,41 @@ def test_a_reload_rejoins_the_reply(page, server):
     streamed = words(page)
     page.reload()
     assert words(page) == streamed
+
+
+def test_other_tabs_join_the_reply_and_another_chat_does_not_disturb_it(page, server):
+    opening = start_a_story(page, server)
+    other = page.context.new_page()
+    other.goto(server.url)
+    expect(replies(other, "streaming")).to_contain_text(opening)
+
+    page.click("#new-chat")
+    send(page, QUESTION)
+    expect(replies(page, "streaming")).to_contain_text("Paris")
+    expect(page.locator("#sidebar").get_by_role("img", name="Writing")).to_have_count(2)
+    stop(page)
+    wait_for_more(other)
+    stop(other)
+    assert words(other).startswith(opening)
+    expect(page.locator("#transcript .turn")).to_have_count(2)
+
+
+def test_after_kill_9_the_message_and_the_reply_are_there(page, smollm_gguf, tmp_path):
+    with serve("--model", smollm_gguf, *GREEDY, "--ban-eos-token", data_dir=tmp_path) as server:
+        opening = start_a_story(page, server)
+        # With the model held still, no later word can be what brings the save about.
+        os.kill(worker := server.worker_pid(), signal.SIGSTOP)
+        try:
+            wait_for(lambda: opening in plimsoll("export-chats", data_dir=tmp_path).stdout)
+            server.process.kill()
+        finally:
+            os.kill(worker, signal.SIGKILL)
+    with closing(Database(Folders.locate(tmp_path).database)) as database:
+        chats = Chats(database, None, None, None)
+        question, reply = chats.messages(chats.list()[0].id)
+    assert (question.content, reply.state) == (STORY, "failed")
+    assert opening in reply.content
+    assert "interrupted" in reply.error
 
 
 def test_a_killed_worker_is_explained_and_the_next_message_works(page, server):

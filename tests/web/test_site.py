@@ -74,12 +74,13 @@ def test_a_bad_call_is_answered_and_the_socket_goes_on(client):
         assert "Reload" in answer(socket)["error"]
         socket.send_bytes(b"\xff")
         assert "Reload" in answer(socket)["error"]
+        sending = {"chat": None, "begin": "", "after": None, "extras": {}}
         for action, arguments, expected in [
             ("find", {}, "Reload"),
             ("send", {"chat": None}, "Reload"),
-            ("send", {"chat": None, "text": 5}, "Reload"),
+            ("send", sending | {"text": 5}, "Reload"),
             ("load_starter", {"starter": "unknown"}, "no longer offered"),
-            ("send", {"chat": None, "text": "Hello \ud83d"}, "No model is loaded"),
+            ("send", sending | {"text": "Hello \ud83d"}, "No model is loaded"),
         ]:
             socket.send_text(json.dumps({"id": 1, "action": action, "arguments": arguments}))
             assert expected in answer(socket)["error"]

@@ -102,10 +102,11 @@ def record_of(chat: StoredChat, newest: _Newest) -> Record:
 
 def as_json(records: Iterable[Record], ascii_only: bool = False) -> Iterator[str]:
     """In pieces, so that thousands of chats need not be in memory at once."""
-    yield "["
-    for place, record in enumerate(records):
-        yield ("," if place else "") + "\n" + json.dumps(record, indent=2, ensure_ascii=ascii_only)
-    yield "\n]\n"
+    any_yet = False
+    for record in records:
+        yield (",\n" if any_yet else "[\n") + json.dumps(record, indent=2, ensure_ascii=ascii_only)
+        any_yet = True
+    yield "\n]\n" if any_yet else "[]\n"
 
 
 def as_markdown(records: Iterable[Record]) -> Iterator[str]:

@@ -48,7 +48,15 @@ def build_theme() -> Base:
     return Base(
         primary_hue="teal",
         neutral_hue="stone",
-        font=["system-ui", "-apple-system", "Segoe UI", "Noto Sans", "Liberation Sans", "sans-serif"],
+        font=[
+            "Inter",
+            "system-ui",
+            "-apple-system",
+            "Segoe UI",
+            "Noto Sans",
+            "Liberation Sans",
+            "sans-serif",
+        ],
         font_mono=["ui-monospace", "Menlo", "DejaVu Sans Mono", "monospace"],
     ).set(
         **colours,

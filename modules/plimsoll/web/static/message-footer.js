@@ -26,7 +26,6 @@ export function footer(node) {
       cutShort && worded(iconButton("continue", "Continue", () => continueReply(id)), true, "carry-on"),
       pinned && el("span.tag", {}, icon("pin"), "Pinned"),
       edited && el("span.tag", {}, "Edited"),
-      el("span.tag.unseen-tag", {}, "Out of context"),
       summary,
     ),
     record,
