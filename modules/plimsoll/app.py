@@ -7,6 +7,8 @@ from typing import Any
 from plimsoll.batches.service import Batches
 from plimsoll.catalog import Catalog
 from plimsoll.characters.library import Library
+from plimsoll.chats.attachments.planner import DocumentPlanner
+from plimsoll.chats.attachments.service import Attachments
 from plimsoll.chats.database import Database
 from plimsoll.chats.service import Chats
 from plimsoll.chats.setup import ChatSetup, setup_for_new_chats
@@ -99,8 +101,10 @@ class App(Runtime):
         backend, sampling = self.models.backend, self.parameters.for_page
         self._database = Database(folders.database)
         self.library = Library(folders.data)
-        planner = partial(plan_turn, renderer=self.renderer, library=self.library)
+        ordinary = partial(plan_turn, renderer=self.renderer, library=self.library)
+        planner = DocumentPlanner(ordinary, self.analyses)
         self.chats = Chats(self._database, backend, planner, sampling, self._new_setup)
+        self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
         self.notebook = Notebook(self._database, backend, sampling)

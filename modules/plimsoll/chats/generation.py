@@ -49,6 +49,7 @@ class Plan:
     parser: ReplyParser | None = None  # parts reasoning from the answer; without one, all is the answer
     unseen: tuple[int, ...] = ()  # the ids of the messages that the prompt leaves out
     extras: Mapping[str, Any] = field(default_factory=dict)
+    afterword: Callable[[str], Iterable[Step]] = lambda text: ()  # is given the text, once that is whole
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,7 @@ class Generation:
         except BaseException as error:
             _log.exception("A reply failed.")
             self._update(error=whole_characters(f"The reply failed with {type(error).__name__}: {error}"))
-        if self._parser:
-            self._add(self._parser.finish())
+        self._finish_parsing()
         self._end(self._output)
 
     def _write(self) -> None:
@@ -147,6 +147,14 @@ class Generation:
             self._take(event)
             if isinstance(event, Text | Extras | Rewrite | Thought):
                 self._unsaved.set()
+        self._finish_parsing()
+        for event in plan.afterword(self._output.text):
+            self._take(event)
+
+    def _finish_parsing(self) -> None:
+        parser, self._parser = self._parser, None
+        if parser:
+            self._add(parser.finish())
 
     def _submit(self, request: Request) -> Job:
         self._update(seed=request.sampling.seed)

@@ -28,6 +28,7 @@ class Shelf:
         self._new_setup = new_setup
         self._memory = Database(None)
         self._on_disk, self._in_memory = ChatStore(database), ChatStore(self._memory, temporary=True)
+        self.on_delete: Callable[[Mapping[str, str]], None] = lambda files: None  # is given a chat's files
         self._lock = threading.Lock()
         self._replies = Replies(self._lock, self._changed)
         self._counter = revisions()
@@ -105,9 +106,12 @@ class Shelf:
             chat.update(pinned=pinned)
 
     def delete(self, chat_id: str) -> None:
+        files: Mapping[str, str] = {}
         with contextlib.suppress(NoSuchChat), self._changing(chat_id, idle=False) as chat:
+            files = chat.files()
             chat.update(deleted_at=time.time())
         self._replies.stop(chat_id)
+        self.on_delete(files)
         self._purge(time.time() - _UNDO_SECONDS)
 
     def restore(self, chat_id: str) -> None:

@@ -20,6 +20,7 @@ def build_page(app: App) -> gr.Blocks:
                     part("transcript")
                     part("welcome")
                 part("composer")
+                part("attachments")
             with gr.Tab("Notebook", elem_id="notebook-tab"):
                 part("notebook")
                 part("batch")

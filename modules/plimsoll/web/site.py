@@ -15,6 +15,7 @@ from plimsoll.app import App
 from plimsoll.chats.setup import PICTURES_ROUTE
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
+from plimsoll.web.documents import UPLOAD_ROUTE, receive_document
 from plimsoll.web.guard import LoginRequired, NothingFromOutside
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
@@ -43,6 +44,10 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
     @site.get(PICTURES_ROUTE + "/{folder}/{name}")
     def picture(folder: str, name: str) -> Response:
         return send_picture(app.library, folder, name)
+
+    @site.post(UPLOAD_ROUTE)
+    async def document_upload(request: Request) -> Response:
+        return await receive_document(app.attachments.tray, request)
 
     @site.websocket("/live")
     async def live(socket: WebSocket) -> None:

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import itertools
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from plimsoll.core.errors import PlimsollError
@@ -28,6 +29,7 @@ LEGACY_ENCODINGS = {
     "koi8-r": "KOI8-R (Cyrillic)",
     "mac-roman": "Mac Roman",
 }
+CHOICES = {"utf-8": "UTF-8", "utf-16-le": "UTF-16 LE", "utf-16-be": "UTF-16 BE", **LEGACY_ENCODINGS}
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -73,6 +75,11 @@ def decode(name: str, data: bytes, encoding: str | None = None, declared: str | 
             f"{counted} damaged or in another encoding, and read as \ufffd, first on line {line:,}."
         )
     return Decoded(text, tuple(notices))
+
+
+def is_in_doubt(notices: Iterable[str]) -> bool:
+    """Whether the user should be offered another encoding."""
+    return any("encoding" in notice for notice in notices)
 
 
 def _chosen(encoding: str) -> str:

@@ -10,6 +10,7 @@ from plimsoll.catalog.starters import starters_for
 from plimsoll.core.errors import PlimsollError
 from plimsoll.web.batch import run_batch
 from plimsoll.web.live.chat_actions import ChatActions
+from plimsoll.web.live.document_actions import DocumentActions
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.load_actions import LoadActions
 from plimsoll.web.live.notebook_actions import NotebookActions
@@ -18,7 +19,9 @@ from plimsoll.web.live.setup_actions import SetupActions
 from plimsoll.web.live.source_actions import SourceActions
 
 
-class Actions(ChatActions, LoadActions, NotebookActions, PresetActions, SetupActions, SourceActions):
+class Actions(
+    ChatActions, DocumentActions, LoadActions, NotebookActions, PresetActions, SetupActions, SourceActions
+):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app
         self._feeds = feeds

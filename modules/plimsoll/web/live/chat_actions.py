@@ -5,6 +5,7 @@ from typing import Any
 from plimsoll.app import App
 from plimsoll.chats import archive
 from plimsoll.web.live import chat_views
+from plimsoll.web.live.document_actions import tickets_in
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.later import Later
 
@@ -57,7 +58,7 @@ class ChatActions:
     # `isinstance` checks the arguments, and takes no dict[str, Any].
     def on_send(self, chat: str | None, text: str, begin: str, after: int | None, extras: dict) -> str:  # type: ignore[type-arg]
         self._feeds.transcript.trim()
-        return self._app.chats.send(chat, text, begin, after)
+        return self._app.attachments.send(chat, text, tickets_in(extras), begin, after)
 
     def on_stop(self, chat: str) -> None:
         self._app.chats.stop(chat)

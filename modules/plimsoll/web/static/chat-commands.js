@@ -1,7 +1,7 @@
 // What can be done to a chat as a whole, from the sidebar or from the bar over the conversation.
 
 import { openDialog } from "./dialog.js";
-import { button, el, fill, note, problem } from "./dom.js";
+import { button, download, el, fill, note, problem } from "./dom.js";
 import { draftOf, keepDraft } from "./drafts.js";
 import { act, address, call, current, publish } from "./live.js";
 import { openChat } from "./open-chat.js";
@@ -65,9 +65,7 @@ export async function exportChats(chat, markdown) {
   const text = await act("export_chats", { chat: chat?.id ?? null, markdown });
   if (text === undefined) return;
   const name = (chat?.title ?? "Plimsoll chats").replace(/[^\p{L}\p{M}\p{N} _-]+/gu, " ").trim() || "Chat";
-  const href = URL.createObjectURL(new Blob([text], { type: markdown ? "text/markdown" : "application/json" }));
-  el("a", { href, download: `${[...name].slice(0, 60).join("")}.${markdown ? "md" : "json"}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(`${[...name].slice(0, 60).join("")}.${markdown ? "md" : "json"}`, text);
 }
 
 export async function importChats(file) {

@@ -113,6 +113,12 @@ function copyWithoutTls(text) {
   document.execCommand("copy");
 }
 
+export function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 export function openTab(name) {
   document.getElementById(`${name}-tab-button`).click();
 }

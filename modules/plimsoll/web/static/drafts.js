@@ -1,6 +1,7 @@
 // Each chat's unsent text. A temporary chat's stays in this page's memory, since storage is on the disk.
 
 import { keep, recall } from "./keep.js";
+import { publish } from "./live.js";
 
 const unwritten = new Map();
 const isTemporary = (chat) => chat?.startsWith("temporary-");
@@ -22,6 +23,7 @@ export function moveDrafts(from, to) {
     keepDraft(from, "", kind);
     keepDraft(to, text, kind);
   }
+  publish("draftsMoved", { from, to });
 }
 
 /** What was typed in a chat that is gone joins the new chat's draft. */

@@ -22,6 +22,8 @@ const SHAPES = {
   check: '<path d="M5 12.5l4.5 4.5L19 7"/>',
   search: '<circle cx="11" cy="11" r="6.5"/><path d="M16 16l4.5 4.5"/>',
   download: '<path d="M12 4v11M7 10l5 5 5-5M5 20h14"/>',
+  attach: '<path d="M19.5 11.5l-7.3 7.3a4.9 4.9 0 0 1-7-7l7.6-7.5a3.3 3.3 0 0 1 4.6 4.6l-7.5 7.6a1.6 1.6 0 0 1-2.3-2.3l6.9-7"/>',
+  document: '<path d="M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8zM14 3v5h5M9 13h6M9 17h4"/>',
   upload: '<path d="M12 15V4M7 9l5-5 5 5M5 20h14"/>',
   sidebar: '<rect x="3.5" y="5" width="17" height="14" rx="2.5"/><path d="M9.5 5v14"/>',
   temporary: '<path d="M4 20l1.3-4.2A8 8 0 1 1 8.2 18.8z" stroke-dasharray="3.4 3.6"/>',

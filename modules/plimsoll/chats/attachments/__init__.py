@@ -1,0 +1,1 @@
+"""Documents in a chat: attaching them, choosing how they are read, and keeping what was read."""

@@ -1,0 +1,61 @@
+"""Takes in a file for a chat. It is never written to disk here, since the chat may be temporary."""
+
+import asyncio
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+
+from plimsoll.chats.attachments.tray import Tray
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.work import Work
+from plimsoll.documents.reading import read_document, read_pasted
+from plimsoll.documents.reading.cleaning import clean_name
+from plimsoll.documents.reading.decoding import CHOICES, is_in_doubt
+from plimsoll.documents.reading.limits import check_file_size
+
+UPLOAD_ROUTE = "/documents"
+
+
+async def receive_document(tray: Tray, request: Request) -> Response:
+    """The body is the file. The query has its `name`, and perhaps `encoding` or `pasted`."""
+    name, work = clean_name(request.query_params.get("name", "")), Work()
+    try:
+        data = await _body(request, name)
+        leaving = asyncio.ensure_future(request.receive())
+        leaving.add_done_callback(lambda _: work.cancel.set())
+        try:
+            return JSONResponse(await run_in_threadpool(_read, tray, request, name, data, work))
+        finally:
+            leaving.cancel()
+    except PlimsollError as error:
+        return JSONResponse({"error": str(error)})  # an answer about the file, as on the socket
+    except ClientDisconnect:
+        return Response(status_code=400)
+
+
+async def _body(request: Request, name: str) -> bytes:
+    if (stated := request.headers.get("content-length", "")).isdecimal():
+        check_file_size(name, int(stated))
+    data = bytearray()
+    async for chunk in request.stream():
+        data += chunk
+        check_file_size(name, len(data))
+    return bytes(data)
+
+
+def _read(tray: Tray, request: Request, name: str, data: bytes, work: Work) -> dict[str, Any]:
+    encoding, pasted = request.query_params.get("encoding"), "pasted" in request.query_params
+    if pasted:
+        document = read_pasted(name, data.decode(errors="replace"))
+    else:
+        document = read_document(name, data, encoding, work)
+    return {
+        "ticket": tray.put(document, pasted),
+        "name": document.name,
+        "characters": len(document.text),
+        "pages": len(document.page_starts),
+        "notices": document.notices,
+        "encodings": list(CHOICES.items()) if encoding or is_in_doubt(document.notices) else None,
+    }

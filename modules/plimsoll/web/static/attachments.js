@@ -1,0 +1,121 @@
+// Getting documents into a message: the button, dropping, and pasting.
+
+import { chip } from "./attachment-chip.js";
+import { attach, attached, detach, readAgain, ticketsToSend } from "./attachment-tray.js";
+import { el, iconButton, problem, redraw } from "./dom.js";
+import { forecastLine } from "./forecast.js";
+import { icon } from "./icons.js";
+import { current, watch } from "./live.js";
+import { showReading } from "./reading.js";
+import { inSlot, onMessage, onSend } from "./slots.js";
+import { openSource } from "./source-viewer.js";
+
+const LONG_PASTE = 8000; // characters
+const messageBox = () => document.querySelector("#message textarea");
+
+export function mount(root) {
+  const picker = root.querySelector("input");
+  const choose = iconButton("attach", "Attach files", () => picker.click());
+  choose.id = "attach";
+  picker.onchange = () => {
+    attachFiles(picker.files);
+    picker.value = "";
+  };
+  inSlot("tools", choose);
+
+  const tray = el("div.tray", { role: "group", "aria-label": "Attachments" });
+  inSlot("attachments", tray);
+  inSlot("above", forecastLine());
+  const draw = () => drawTray(tray, attached());
+  watch("attachments", draw);
+  watch("openChat", draw);
+
+  onSend(ticketsToSend());
+  onMessage((node, change) => (change.role === "assistant" ? showReading : showSent)(node, change));
+  acceptDrops(document.getElementById("chat-tab"));
+  document.addEventListener("paste", (event) => event.target === messageBox() && acceptPaste(event));
+}
+
+function attachFiles(files) {
+  for (const file of files) attach({ name: file.name, file });
+  messageBox().focus();
+}
+
+function acceptPaste(event) {
+  const { files } = event.clipboardData;
+  const text = event.clipboardData.getData("text/plain");
+  // A word processor offers a picture of the text beside it, and a file manager the file's name.
+  if (files.length && (!text || text.includes(files[0].name))) attachFiles(files);
+  else if (text.length > LONG_PASTE) attach({ name: "Pasted text", text });
+  else return;
+  event.preventDefault();
+}
+
+function acceptDrops(tab) {
+  const veil = el("div.drop-veil", { hidden: true }, icon("attach"), el("strong", {}, "Drop to attach"));
+  veil.append(el("span.hint", {}, "Text, code, CSV, HTML, PDF or DOCX, up to 100 MB"));
+  tab.append(veil);
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files") && !event.defaultPrevented;
+  tab.addEventListener("dragover", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    veil.hidden = false;
+  });
+  tab.addEventListener("dragleave", (event) => (veil.hidden ||= !tab.contains(event.relatedTarget)));
+  tab.addEventListener("drop", (event) => {
+    veil.hidden = true;
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    attachFiles(event.dataTransfer.files);
+  });
+}
+
+function drawTray(tray, items) {
+  const state = items.map(({ id, ticket, error }) => [id, ticket, error]);
+  redraw(tray, state, () => items.length && [el("div.chips", {}, items.map(pendingChip)), ...items.map(remarks)]);
+}
+
+function pendingChip(item) {
+  const remove = () => {
+    detach(item);
+    messageBox().focus();
+  };
+  const node = chip(item, item.ticket && (() => openSource(null, { key: item.ticket, name: item.name })));
+  if (item.text) node.append(iconButton("edit", "Put it in the message", () => unfold(item), `unfold ${item.id}`));
+  node.append(iconButton("close", `Remove ${item.name}`, remove, `remove ${item.id}`));
+  return node;
+}
+
+function unfold(item) {
+  const box = messageBox();
+  box.setRangeText(item.text, box.selectionStart, box.selectionEnd, "end");
+  detach(item);
+  box.focus();
+  box.dispatchEvent(new Event("input"));
+}
+
+function remarks(item) {
+  if (item.error) return problem(item.error);
+  const mayChoose = item.encodings && item.file;
+  if (!item.notices?.length && !mayChoose) return null;
+  const said = el("span", {}, [`${item.name}:`, ...item.notices].join(" "));
+  return el("p.notice.remark", { role: "status" }, said, mayChoose && encodingChoice(item));
+}
+
+function encodingChoice(item) {
+  const options = [["", "Choose another…"], ...item.encodings].map(([value, label]) =>
+    el("option", { value, selected: value === item.encoding }, label),
+  );
+  const onchange = ({ target }) => readAgain(item, target.value);
+  return el("select", { "aria-label": `Encoding of ${item.name}`, "data-key": item.id, onchange }, options);
+}
+
+function showSent(node, { extras }) {
+  const sent = Array.isArray(extras?.attachments) ? extras.attachments.filter((each) => each?.key) : [];
+  if (!sent.length) return;
+  node.attachments ??= node.parts.before.appendChild(el("div.sent-attachments"));
+  redraw(node.attachments, sent, () => [
+    el("div.chips", {}, sent.map((each) => chip(each, () => openSource(current("openChat"), each)))),
+    ...sent.map((each) => each.notices?.length && el("p.hint", {}, [`${each.name}:`].concat(each.notices).join(" "))),
+  ]);
+}
