@@ -21,6 +21,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 CACHE = Folders.locate().cache
 # Real models are fetched once, into a hub cache that holds none of the developer's own.
 TEST_MODELS = CACHE / "test-models"
@@ -66,15 +67,27 @@ def smollm_folder(catalog):
     return catalog.resolve(SMOLLM, Work()).path
 
 
-@pytest.fixture(scope="session")
-def smollm_gguf(catalog, smollm_folder, tmp_path_factory):
-    kept = TEST_MODELS / "SmolLM2-135M-Instruct-Q8_0.gguf"
+def _kept_gguf(catalog, folder, title, quant, tmp_path_factory):
+    kept = TEST_MODELS / f"{title}-{quant}.gguf"
     if not kept.exists():
-        made = catalog.convert(
-            str(smollm_folder), tmp_path_factory.mktemp("gguf") / kept.name, "Q8_0", Work()
-        )
+        made = catalog.convert(str(folder), tmp_path_factory.mktemp("gguf") / kept.name, quant, Work())
         Path(shutil.move(made.path, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
     return kept
+
+
+@pytest.fixture(scope="session")
+def smollm_gguf(catalog, smollm_folder, tmp_path_factory):
+    return _kept_gguf(catalog, smollm_folder, "SmolLM2-135M-Instruct", "Q8_0", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def minilm_folder(catalog):
+    return catalog.resolve(MINILM, Work()).path
+
+
+@pytest.fixture(scope="session")
+def minilm_gguf(catalog, minilm_folder, tmp_path_factory):
+    return _kept_gguf(catalog, minilm_folder, "all-MiniLM-L6-v2", "F32", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import pytest
 from plimsoll.core.work import Work
 from tests.api.wire import QUESTION, ApiServer
 from tests.catalog.mock_hub import MockHub
+from tests.support.long_context import with_trained_context
 from tests.support.server import serve
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -28,6 +29,7 @@ def server(tiny, hub, catalog, tmp_path_factory):
     (data / "models").mkdir()
     for family in ("llama", "qwen"):
         (data / "models" / f"{family}.gguf").symlink_to(tiny.gguf(family))
+    with_trained_context(tiny.gguf("llama"), data / "models" / "long.gguf", 65536)
     shutil.copytree(tiny.folder("llama"), data / "models" / "folder", copy_function=os.symlink)
     with serve("--nowebui", "--api-port", 0, data_dir=data, env={"HF_ENDPOINT": hub.url}) as server:
         yield ApiServer(server, data)
@@ -54,6 +56,15 @@ def test_a_listed_name_loads_and_any_other_means_the_loaded_model(client, http, 
     for name in strangers:
         assert http.post("/v1/internal/model/load", json={"model_name": name}).status_code == 404
     assert hub.requests == []
+
+
+def test_an_automatic_context_grows_for_an_agents_opening_prompt(client):
+    before = client.models.retrieve("long.gguf")
+    assert before.n_ctx < 20_000 and before.context_length == 65536
+    with pytest.raises(openai.BadRequestError, match=r"70,?000.*65,?536"):
+        client.completions.create(model="long.gguf", prompt=[100] * 70_000, max_tokens=1)
+    usage = client.completions.create(model="long.gguf", prompt=[100] * 20_000, max_tokens=1).usage
+    assert (usage.prompt_tokens, client.models.retrieve("long.gguf").n_ctx) == (20_000, 32768)
 
 
 @pytest.mark.parametrize("loader", ["transformers", "mlx"])

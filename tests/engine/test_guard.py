@@ -10,7 +10,7 @@ from plimsoll.app import App, Runtime
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.units import GIB, MIB
-from plimsoll.engine import local
+from plimsoll.engine import local_worker
 from plimsoll.engine.job import Request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -51,7 +51,7 @@ def test_a_refusal_starts_no_worker_and_spares_the_loaded_model_and_an_alternati
     first = app.models.load(str(smollm_gguf), LoadOptions(n_ctx=256, threads=1))
     first.wait_until_ready()
     with monkeypatch.context() as patch:
-        patch.setattr(local, "WorkerLink", None)
+        patch.setattr(local_worker, "WorkerLink", None)
         refused = app.models.load(str(smollm_gguf), TOO_LONG)
         with pytest.raises(PlimsollError, match="does not fit"):
             refused.wait_until_ready()

@@ -17,7 +17,8 @@ from plimsoll.core.work import Work
 from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Request
 from plimsoll.engine.loaders import Loaders
-from plimsoll.engine.local import LocalBackend, Surroundings
+from plimsoll.engine.local import LocalBackend
+from plimsoll.engine.local_worker import Surroundings
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
 from plimsoll.engine.room import Room

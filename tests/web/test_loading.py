@@ -191,3 +191,13 @@ def test_only_controls_that_can_do_something_are_offered(tab, app, smollm_folder
     expect(tab.get_by_label("4-bit")).to_be_disabled()
     expect(tab.get_by_label("4-bit")).not_to_be_checked()
     assert trials == ["load_in_4bit"]
+
+
+def test_a_model_that_a_request_loaded_is_shown_and_can_be_unloaded(tab, app):
+    app.models.use("small.gguf").release()
+    guests = tab.locator("#guests")
+    expect(guests).to_contain_text(re.compile(r"small\.gguf.*Context of 4,096 tokens"))
+    expect(tab.locator("#loaded")).to_contain_text("Nothing is loaded")
+    guests.get_by_role("button", name="Unload small.gguf").click()
+    expect(guests).to_be_hidden()
+    assert app.engine.workers() == []

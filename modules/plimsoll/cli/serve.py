@@ -19,6 +19,7 @@ from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sa
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
+from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
@@ -51,6 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MINUTES",
         help="Unload the model after this long idle; the next message loads it again. Default: 0, never.",
     )
+    parser.add_argument(
+        "--queue-limit",
+        type=_count,
+        default=QUEUE_LIMIT,
+        metavar="N",
+        help=f"The most replies that may run or wait at once, page and API together. Default: {QUEUE_LIMIT}.",
+    )
     add_access_flags(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
@@ -70,7 +78,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
             for surface, port in wanted.items()
         }
         app = stack.enter_context(
-            contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout))
+            contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout, arguments.queue_limit))
         )
         _serve(app, arguments, access, listeners)
     return 0
@@ -155,6 +163,12 @@ def on_a_desktop(platform: str, environment: Mapping[str, str]) -> bool:
     if "SSH_CONNECTION" in environment:
         return False
     return platform == "darwin" or bool(environment.get("DISPLAY") or environment.get("WAYLAND_DISPLAY"))
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"it must be a whole number from 1 up, not {text!r}")
+    return int(text)
 
 
 def _minutes(text: str) -> float:

@@ -1,11 +1,13 @@
 """The longer context that a model has grown to, and when it should grow again."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.planner import Planner
 from plimsoll.memory.advice import Advice
+from plimsoll.memory.longer_context import roomy_context
 from plimsoll.memory.plan import Plan
 from plimsoll.options.load import LoadOptions
 
@@ -18,16 +20,21 @@ class Growth:
     def __init__(self, planner: Planner) -> None:
         self.n_ctx: int | None = None  # what the next load tries for
         self._planner = planner
+        self._ceiling: int | None = None
+
+    def give_up(self) -> None:
+        """After a load with it has failed. The plan allowed that length, so it would be chosen again."""
+        if self.n_ctx:
+            self._ceiling, self.n_ctx = self.n_ctx * 3 // 4, None
 
     def longest(self, loaded: Advice) -> int:
-        return self._planner.longest_context(loaded.subject.facts, _on_its_loader(loaded), loaded.plan)
+        facts = loaded.subject.facts
+        return self._planner.longest_context(facts, _on_its_loader(loaded), loaded.plan, self._ceiling)
 
-    def choose(
-        self, loaded: Advice, prompt_tokens: int, wanted: int, roomy: int, others: Sequence[Plan]
-    ) -> int | None:
+    def choose(self, loaded: Advice, prompt_tokens: int, wanted: int, others: Sequence[Plan]) -> int | None:
         """The context to reload with, if any. Room to spare costs neither precision nor another model."""
         facts, asked, present = loaded.subject.facts, _on_its_loader(loaded), loaded.plan
-        now = present.options.n_ctx or 0
+        now, roomy = present.options.n_ctx or 0, min(roomy_context(wanted), self._ceiling or sys.maxsize)
         unchanged = asked.updated({"cache_type": present.options.cache_type})
         n_ctx = self._planner.longest_context(facts, unchanged, present, roomy, others)
         if n_ctx < wanted:
@@ -46,6 +53,7 @@ class Growth:
             return usual, asked
         n_ctx = self._planner.longest_context(facts, asked, usual.plan, self.n_ctx)
         if n_ctx == usual.plan.options.n_ctx:
+            self.n_ctx = None
             return usual, asked
         grown = asked.updated({"n_ctx": n_ctx})
         return replace(self._planner.advise(facts, grown), asked=asked), grown

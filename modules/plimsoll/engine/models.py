@@ -1,6 +1,5 @@
 """From a name that the user gave to a back end in the pool, with the options remembered for that model."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from plimsoll.catalog import Catalog
 from plimsoll.catalog.starters import Starter
-from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel, UnsuitableModel
+from plimsoll.core.errors import BadInput, NoModel, UnknownModel, UnsuitableModel
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.engine.backend import Backend, BackendStatus, LoadedModel
@@ -17,24 +16,22 @@ from plimsoll.engine.growth import Growth
 from plimsoll.engine.lease import Lease
 from plimsoll.engine.listing import Listing, list_models
 from plimsoll.engine.loaders import Loaders
-from plimsoll.engine.local import LocalBackend, Surroundings
+from plimsoll.engine.local import LocalBackend
+from plimsoll.engine.local_worker import Surroundings
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
+from plimsoll.engine.remembered import RememberedOptions
 from plimsoll.engine.room import Room
 from plimsoll.memory.advice import Advice
 from plimsoll.memory.alternatives import Alternative
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.settings import SettingsStore
 
-_log = logging.getLogger(__name__)
 _FINDING_SECONDS = 1
 
 
 class Models:
-    """Loading returns at once; `Engine.statuses` shows how it goes, download and conversion included.
-
-    Without `remembers`, as for a command, nothing is saved but an override of the memory plan.
-    """
+    """Loading returns at once; `Engine.statuses` shows how it goes, download and conversion included."""
 
     def __init__(
         self,
@@ -53,14 +50,14 @@ class Models:
         self._loaders = loaders
         self._planner = planner
         self._settings = settings
-        self._remembers = remembers
+        self._options = RememberedOptions(catalog, settings, flags, remembers)
         self._room = room
         self._growths: dict[Path, Growth] = {}  # of guests
         self._lock = engine.lock
 
     def options_for(self, facts: ModelFacts) -> LoadOptions:
         """Those of its last load from the page, under this run's flags."""
-        return LoadOptions().updated(self._saved(facts)).updated(self.default_options.given())
+        return self._options.options_for(facts)
 
     def load(self, name: str, options: LoadOptions | None = None) -> Backend:
         """`name` is a catalog name, a path or a hub id. `options` replace the remembered ones."""
@@ -220,7 +217,7 @@ class Models:
                 self._engine.add(guest)
                 self._engine.replace_older(guest)
                 if model := guest.status().model:
-                    self._remember(model, options, is_chosen=True)
+                    self._options.note_load(model, options, is_chosen=True)
                 return guest
             backend = self._make(name, find, options, facts, Growth(self._planner))
             self._engine.add(backend)
@@ -232,7 +229,7 @@ class Models:
             status = backend.status()
             if backend in self._engine.guests() and (status.name, status.state) == (name, "ready"):
                 assert status.advice and status.facts
-                if status.advice.asked == self._settle(status.facts, options):
+                if status.advice.asked == self._options.options_for(status.facts, options):
                     return backend
         return None
 
@@ -245,10 +242,12 @@ class Models:
         growth: Growth,
     ) -> LocalBackend:
         def on_loaded(model: LoadedModel) -> None:
-            self._remember(model, options, is_chosen=backend in self._engine.backends())
+            self._options.note_load(model, options, is_chosen=backend in self._engine.backends())
 
         surroundings = Surroundings(self._loaders, growth, self._room, on_loaded, self._with_template)
-        backend = LocalBackend(name, find, lambda found: self._settle(found, options), surroundings, facts)
+        backend = LocalBackend(
+            name, find, lambda found: self._options.options_for(found, options), surroundings, facts
+        )
         return backend
 
     def _with_template(self, model: LoadedModel) -> LoadedModel:
@@ -256,34 +255,3 @@ class Models:
         if chosen := self._settings.current.templates.get(model.facts.name):
             tokenizer = replace(tokenizer, chat_template=chosen.source, stop=chosen.stop)
         return replace(model, tokenizer=tokenizer, own_template=model.tokenizer.chat_template)
-
-    def _settle(self, facts: ModelFacts, options: LoadOptions | None) -> LoadOptions:
-        if options is None:
-            return self.options_for(facts)
-        return options.updated({"memory_budget": self.default_options.memory_budget} | options.given())
-
-    def _key(self, facts: ModelFacts) -> str:
-        listed = any((other.name, other.path) == (facts.name, facts.path) for other in self._catalog.list())
-        return facts.name if listed else str(facts.path)
-
-    def _saved(self, facts: ModelFacts) -> dict[str, object]:
-        saved = self._settings.current.models
-        is_known = facts.name in saved or str(facts.path) in saved  # which spares listing the catalog
-        return saved.get(self._key(facts), {}) if is_known else {}
-
-    def _remember(self, model: LoadedModel, chosen: LoadOptions | None, is_chosen: bool) -> None:
-        """Flags are for one run, except that an override stays with the model that needed it."""
-        key, before = self._key(model.facts), self._saved(model.facts)
-        options = chosen.given() if chosen is not None and self._remembers else dict(before)
-        options.pop("memory_budget", None)
-        if model.forced:
-            options["force"] = True
-        changes: dict[str, object] = {"last_model": key} if self._remembers and is_chosen else {}
-        if options != before:
-            saved = {**self._settings.current.models, key: options}
-            changes["models"] = {name: values for name, values in saved.items() if values}
-        try:
-            if changes:
-                self._settings.update(**changes)
-        except PlimsollError as error:
-            _log.warning("%s", error)

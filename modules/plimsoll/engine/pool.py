@@ -10,17 +10,10 @@ from typing import TypeVar
 
 from plimsoll.core.errors import QueueFull
 from plimsoll.engine.backend import Backend, BackendStatus, Worker
+from plimsoll.engine.queue_limit import QUEUE_LIMIT, QueueCounts
 
-QUEUE_LIMIT = 128
 _A_MOMENT = 1e-9
 _W = TypeVar("_W", bound=Worker)
-
-
-@dataclass(frozen=True)
-class QueueCounts:
-    running: int
-    waiting: int  # for their turn, or for a model to load
-    limit: int  # of the two together
 
 
 class Engine:

@@ -1,27 +1,32 @@
-"""Unloads a model when memory is dangerously short, or when it has been idle for long."""
+"""Unloads models when memory is dangerously short, or when they have been idle for long."""
 
 import logging
 import threading
 
-from plimsoll.engine.backend import Backend
+from plimsoll.engine.backend import Worker
 from plimsoll.engine.pool import Engine
 from plimsoll.memory.pressure import danger, nears_danger
-from plimsoll.memory.samples import ModelSample, Samples
+from plimsoll.memory.samples import MemorySample, ModelSample, Samples
 
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_DROPS = 30
 
 
-def find_worker(engine: Engine) -> Backend | None:
-    """The newest back end that has a process on this computer."""
-    return next((backend for backend in reversed(engine.backends()) if backend.status().pid), None)
+def find_worker(engine: Engine) -> Worker | None:
+    """The one to watch: one that loads, else a language model at work, else the page's or the newest."""
+
+    def rank(worker: Worker) -> tuple[bool, bool, bool]:
+        status = worker.status()
+        return status.state != "loading", status.model is None, not worker.activity().running
+
+    return min(reversed(_with_processes(engine)), key=rank, default=None)
 
 
 def describe_worker(engine: Engine) -> ModelSample | None:
-    backend = find_worker(engine)
-    if not backend or not (status := backend.status()).pid:
+    worker = find_worker(engine)
+    if not worker or not (status := worker.status()).pid:
         return None
-    activity = backend.activity()
+    activity = worker.activity()
     return ModelSample(
         status.pid,
         loading=status.state == "loading",
@@ -29,6 +34,7 @@ def describe_worker(engine: Engine) -> ModelSample | None:
         tokens_per_second=activity.tokens_per_second,
         context_tokens=activity.context_tokens,
         n_ctx=status.model.n_ctx if status.model else 0,
+        other_pids=frozenset(each.pid for each in engine.all_statuses() if each.pid) - {status.pid},
     )
 
 
@@ -36,36 +42,57 @@ class Protection:
     """`check` is called with each sample and never waits for a worker, which may be stuck in swap."""
 
     def __init__(self, engine: Engine, idle_minutes: float = 0) -> None:
-        self.explanation = ""  # of the last emergency, until the model is loaded again
+        self.explanation = ""  # of the last emergency, until a model is loaded again
         self._engine = engine
         self._idle_minutes = idle_minutes
         self._dropped_at = -float(_SECONDS_BETWEEN_DROPS)
+        self._pids_at_emergency: frozenset[int] = frozenset()
 
     def check(self, samples: Samples) -> None:
-        backend, now = find_worker(self._engine), samples[-1]
-        if not backend or not now.model or now.model.pid != backend.status().pid:
-            return
-        if reason := danger(samples):
-            self._stop(backend, reason)
-            return
-        self.explanation = ""
-        # No sooner, since a cached prompt is slow to read again.
-        if nears_danger(samples) and now.time - self._dropped_at >= _SECONDS_BETWEEN_DROPS:
-            self._dropped_at = now.time
-            _log.info("Memory is short, so the cached prompts were dropped.")
-            threading.Thread(target=backend.drop_caches, daemon=True).start()
-        if minutes := self._idle_minutes:
-            backend.rest(
-                f"{backend.status().name} was unloaded after {minutes:g} idle minute{'s' * (minutes != 1)}. "
-                "The next message loads it again.",
-                if_idle_for=60 * minutes,
-            )
+        workers, now = _with_processes(self._engine), samples[-1]
+        # A sample from before a worker ended does not show what that gave back.
+        if now.model and now.model.pids <= {worker.status().pid for worker in workers}:
+            if reason := danger(samples):
+                self._pids_at_emergency = now.model.pids
+                self._stop(self._to_stop(workers, now), reason)
+                return
+            if not now.model.pids <= self._pids_at_emergency:
+                self.explanation = ""
+            self._relieve(workers, samples)
+        self._engine.drop_stopped_guests()
 
-    def _stop(self, backend: Backend, reason: str) -> None:
-        status = backend.status()
-        action = "stopped loading" if status.state == "loading" else "stopped and unloaded"
+    def _relieve(self, workers: list[Worker], samples: Samples) -> None:
+        # No sooner, since a cached prompt is slow to read again.
+        if nears_danger(samples) and samples[-1].time - self._dropped_at >= _SECONDS_BETWEEN_DROPS:
+            self._dropped_at = samples[-1].time
+            _log.info("Memory is short, so the cached prompts were dropped.")
+            for worker in workers:
+                threading.Thread(target=worker.drop_caches, daemon=True).start()
+        if minutes := self._idle_minutes:
+            when = f"after {minutes:g} idle minute{'s' * (minutes != 1)}"
+            for worker in workers:
+                reason = f"{worker.status().name} was unloaded {when}. The next message loads it again."
+                self._engine.evict(worker, reason, if_idle_for=60 * minutes)
+
+    def _to_stop(self, workers: list[Worker], now: MemorySample) -> list[Worker]:
+        """The idle ones, if they are large enough to help. There may be no time for a second try."""
+        idle = [each for each in workers if each.status().state == "ready" and self._engine.is_idle(each)]
+        held = sum(advice.plan.pools[0].cost.total for each in idle if (advice := each.status().advice))
+        return idle if held >= now.ram_total / 20 else workers
+
+    def _stop(self, workers: list[Worker], reason: str) -> None:
+        statuses = [worker.status() for worker in workers]
+        action = (
+            "stopped loading" if {each.state for each in statuses} == {"loading"} else "stopped and unloaded"
+        )
         self.explanation = (
-            f"Plimsoll {action} {status.name} to keep the computer responsive: {reason}. "
+            f"Plimsoll {action} {' and '.join(each.name for each in statuses)} to keep the computer "
+            f"responsive: {reason}. "
             "Close other programs, or load it with a shorter context or a smaller cache type."
         )
-        backend.rest(self.explanation)
+        for worker in workers:
+            worker.rest(self.explanation)
+
+
+def _with_processes(engine: Engine) -> list[Worker]:
+    return [worker for worker in engine.workers() if worker.status().pid]

@@ -10,7 +10,7 @@ from functools import partial
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Program
 from plimsoll.core.work import Stage
-from plimsoll.engine.backend import Backend
+from plimsoll.engine.backend import Worker
 from plimsoll.engine.models import Models
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
@@ -41,7 +41,7 @@ class WatchView:
 class _Finding:
     diagnosis: Diagnosis
     cure: Cure | None
-    backend: Backend
+    backend: Worker
     loaded: Advice
     state: State
     time: float
@@ -72,7 +72,7 @@ class Watch:
         self._state: State = "Fine"
         self._finding: _Finding | None = None
         self._treatment: Treatment | None = None
-        self._dismissed: set[tuple[Backend, Kind]] = set()
+        self._dismissed: set[tuple[Worker, Kind]] = set()
         self._programs: tuple[float, Sequence[Program]] = (-_STEADY_SECONDS, ())
         self._measured_again_at = -1.0
         self._sampled = threading.Event()
@@ -100,10 +100,10 @@ class Watch:
     def apply_cure(self) -> None:
         """Returns at once. A reload ends the replies in progress. With no cure on offer, it does nothing."""
         with self._lock:
-            finding = self._finding
-            if not (finding and finding.cure and self.view().cure):
+            finding, chosen = self._finding, self._engine.current()
+            if not (finding and finding.cure and self.view().cure and chosen and finding.backend is chosen):
                 return
-            self._treatment = Treatment(finding.cure, finding.backend, finding.loaded, self._models)
+            self._treatment = Treatment(finding.cure, chosen, finding.loaded, self._models)
             self._finding = None
             if not finding.cure.reload:
                 self._measured_again_at = self._samples[-1].time
@@ -166,7 +166,8 @@ class Watch:
         if shown and same and now.time - shown.time < _STEADY_SECONDS:
             return shown
         cure = None
-        with contextlib.suppress(PlimsollError):  # as when the model's file has gone
-            advise = partial(self._planner.advise, status.model.facts)
-            cure = find_cure(first.kind, status.advice, now.model.context_tokens, advise)
+        if backend not in self._engine.guests():  # reloading another would change the page's model
+            with contextlib.suppress(PlimsollError):  # as when the model's file has gone
+                advise = partial(self._planner.advise, status.model.facts)
+                cure = find_cure(first.kind, status.advice, now.model.context_tokens, advise)
         return _Finding(first, cure, backend, status.advice, state, now.time)

@@ -9,7 +9,7 @@ from plimsoll.memory.samples import (
     MemorySample,
     Samples,
     latest_seconds,
-    of_present_worker,
+    of_present_workers,
     persists,
     shown_for,
 )
@@ -84,7 +84,7 @@ def nears_danger(samples: Samples) -> bool:
 
 def danger(samples: Samples) -> str | None:
     """Why the model must go now, as the end of a sentence. None if it need not, or if that would not help."""
-    samples = of_present_worker(samples)
+    samples = of_present_workers(samples)
     if not samples:
         return None
     now = samples[-1]

@@ -67,11 +67,12 @@ class Sampler:
             return None
         before = self._process[1] if self._process and self._process[0] == model.pid else now
         self._process = (model.pid, now)
+        workers = [now, *filter(None, map(self._system.process, model.other_pids))]
         return replace(
             model,
-            resident=now.resident,
-            mapped=now.mapped,
-            swapped=now.swapped,
+            resident=sum(worker.resident for worker in workers),
+            mapped=sum(worker.mapped for worker in workers),
+            swapped=sum(worker.swapped for worker in workers),
             growth=(now.resident - before.resident) / seconds,
             reads=None if now.read is None or before.read is None else _rate(before.read, now.read, seconds),
         )

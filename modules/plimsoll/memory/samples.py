@@ -17,6 +17,8 @@ class GpuSample:
 
 @dataclass(frozen=True)
 class ModelSample:
+    """Of the worker that is watched. `resident`, `mapped` and `swapped` are sums over all workers."""
+
     pid: int
     loading: bool = False
     running: bool = False  # it is working on a request
@@ -28,6 +30,11 @@ class ModelSample:
     swapped: int = 0
     growth: float = 0.0  # of `resident`
     reads: float | None = None  # from disk, where the system tells
+    other_pids: frozenset[int] = frozenset()
+
+    @property
+    def pids(self) -> frozenset[int]:
+        return self.other_pids | {self.pid}
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,12 @@ def persists(samples: Samples, sign: Sign) -> bool:
         else:
             calm = 0.0
     return False
+
+
+def of_present_workers(samples: Samples) -> Samples:
+    """Those with just the same workers, whichever was watched."""
+    present = samples[-1].model if samples else None
+    return [sample for sample in samples if present and sample.model and sample.model.pids == present.pids]
 
 
 def of_present_worker(samples: Samples) -> Samples:

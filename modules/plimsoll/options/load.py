@@ -27,7 +27,7 @@ class LoadOptions(Options):
         About(
             "Context length",
             "Tokens of prompt and reply that the model can hold. Memory use grows with it. "
-            "Automatic takes what fits, usually 4,096 to 16,384.",
+            "Automatic takes what fits, usually 4,096 to 16,384, and grows for a long prompt.",
             aliases=("ctx_size", "max_seq_len"),
             spellings={0: None},
             slider=(256, 131072, 256),

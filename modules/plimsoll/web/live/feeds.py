@@ -92,5 +92,5 @@ def _library_key(app: App) -> object:
     return (
         app.settings.current.model_folders,
         [(task.id, task.state) for task in app.tasks.statuses()],
-        [(backend.name, backend.state) for backend in app.engine.statuses()],
+        [(backend.name, backend.state) for backend in app.engine.all_statuses()],
     )

@@ -51,7 +51,8 @@ def _gauges(sample: MemorySample) -> Iterator[View]:
     else:
         yield _gauge("Swap", "none", 0)
     if sample.model:
-        yield _size_gauge("Model", sample.model.resident, sample.ram_total) | {"total": ""}
+        label = "Models" if sample.model.other_pids else "Model"
+        yield _size_gauge(label, sample.model.resident, sample.ram_total) | {"total": ""}
     if sample.gpus:
         yield _gpu_gauge(sample.gpus)
     if sample.pressure:
@@ -104,7 +105,10 @@ def _gpu_details(gpu: GpuSample) -> str:
 
 def _model_details(model: ModelSample) -> Iterator[tuple[str, str]]:
     swapped = f", {format_bytes(model.swapped)} in swap" if model.swapped else ""
-    yield "Model", f"{format_bytes(model.resident)} in RAM{swapped}"
+    yield (
+        f"{len(model.pids)} models" if model.other_pids else "Model",
+        f"{format_bytes(model.resident)} in RAM{swapped}",
+    )
     if model.mapped:
         yield "Mapped from files", f"{format_bytes(model.mapped)} of that, not counted as in use"
     if model.n_ctx:

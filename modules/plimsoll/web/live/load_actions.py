@@ -28,6 +28,9 @@ class LoadActions:
     def on_load_alternative(self, label: str) -> None:
         self._load_alternative(self._feeds.plan.advice, label)
 
+    def on_unload_guest(self, name: str) -> None:
+        self._app.models.unload_guest(name)
+
     def on_load_instead(self, label: str) -> None:
         """One of the alternatives to a load that was refused."""
         statuses = self._app.engine.statuses()

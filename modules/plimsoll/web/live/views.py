@@ -25,6 +25,11 @@ _A_STARTER = ModelFacts("starter", Path("starter.gguf"), "gguf")
 def engine(app: App) -> View:
     return {
         "backends": [_backend(app, status) for status in app.engine.statuses()],
+        "guests": [
+            _guest(status)
+            for guest in app.engine.guests()
+            if (status := guest.status()).state in ("loading", "ready")
+        ],
         "remembered": app.models.remembered,
         "settingsProblem": app.settings.problem,
     }
@@ -125,6 +130,18 @@ def _model(facts: ModelFacts, key: str) -> View:
         "context": facts.trained_context and f"{facts.trained_context:,} tokens",
         "problem": facts.problem,
     }
+
+
+def _guest(status: BackendStatus) -> View:
+    figures = []
+    if advice := status.advice:
+        embeds = advice.subject.facts.kind == "embedding"
+        figures = [
+            "Embeddings" if embeds else f"Context of {advice.plan.options.n_ctx:,} tokens",
+            advice.subject.loader.name,
+            f"Up to {format_bytes(advice.plan.cost.total)}",
+        ]
+    return {"name": status.name, "state": status.state, "stage": _stage(status.stage), "figures": figures}
 
 
 def _backend(app: App, status: BackendStatus) -> View:

@@ -1,6 +1,6 @@
 // What is loaded or loading, as opposed to what the form below it asks for.
 
-import { button, el, note, problem, progress, redraw, showStage } from "./dom.js";
+import { button, details, el, note, problem, progress, redraw, showStage } from "./dom.js";
 import { dormant, serving } from "./engine.js";
 import { act, publish, watch } from "./live.js";
 import { alternativeList } from "./plan-parts.js";
@@ -24,6 +24,8 @@ export function mount(root) {
       backends.length ? backends.map((each) => card(each, engine)) : empty(dormant(engine)),
     );
     backends.forEach((backend, index) => showStage(node.children[index], backend.stage));
+
+    showGuests(root.querySelector("#guests"), engine.guests);
 
     // On a small screen the Load button is far below its result.
     const newest = backends.at(-1)?.state ?? "none";
@@ -50,6 +52,21 @@ function card(backend, engine) {
     state === "ready" && el("dl", {}, figures.map(figure)),
     notices.map(note),
   );
+}
+
+function showGuests(section, guests) {
+  const list = section.querySelector("ul");
+  section.hidden = !guests.length;
+  redraw(list, guests.map((guest) => ({ ...guest, stage: null })), () => guests.map(guestRow));
+  guests.forEach((guest, index) => showStage(list.children[index], guest.stage));
+}
+
+function guestRow({ name, state, stage, figures }) {
+  const loading = state === "loading";
+  const stop = button(loading ? "Cancel" : "Unload", () => act("unload_guest", { name }));
+  stop.ariaLabel = `${loading ? "Cancel loading" : "Unload"} ${name}`;
+  const about = loading ? progress(stage) : details(figures);
+  return el("li", { "data-state": state }, el("span.dot"), el("div", {}, el("strong", {}, name), about), stop);
 }
 
 function wayBack(name) {

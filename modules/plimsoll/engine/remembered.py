@@ -1,0 +1,56 @@
+"""The load options that each model keeps in the settings, and which model was loaded last."""
+
+import logging
+
+from plimsoll.catalog import Catalog
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.model import ModelFacts
+from plimsoll.engine.backend import LoadedModel
+from plimsoll.options.load import LoadOptions
+from plimsoll.options.settings import SettingsStore
+
+_log = logging.getLogger(__name__)
+
+
+class RememberedOptions:
+    """Without `remembers`, as for a command, nothing is saved but an override of the memory plan."""
+
+    def __init__(
+        self, catalog: Catalog, settings: SettingsStore, flags: LoadOptions, remembers: bool
+    ) -> None:
+        self._catalog = catalog
+        self._settings = settings
+        self._flags = flags
+        self._remembers = remembers
+
+    def options_for(self, facts: ModelFacts, chosen: LoadOptions | None = None) -> LoadOptions:
+        """`chosen` replaces both the saved options and this run's flags, but for the budget."""
+        if chosen is None:
+            return LoadOptions().updated(self._saved(facts)).updated(self._flags.given())
+        return chosen.updated({"memory_budget": self._flags.memory_budget} | chosen.given())
+
+    def note_load(self, model: LoadedModel, chosen: LoadOptions | None, is_chosen: bool) -> None:
+        """Flags are for one run, except that an override stays with the model that needed it."""
+        key, before = self._key(model.facts), self._saved(model.facts)
+        options = chosen.given() if chosen is not None and self._remembers else dict(before)
+        options.pop("memory_budget", None)
+        if model.forced:
+            options["force"] = True
+        changes: dict[str, object] = {"last_model": key} if self._remembers and is_chosen else {}
+        if options != before:
+            saved = {**self._settings.current.models, key: options}
+            changes["models"] = {name: values for name, values in saved.items() if values}
+        try:
+            if changes:
+                self._settings.update(**changes)
+        except PlimsollError as error:
+            _log.warning("%s", error)
+
+    def _key(self, facts: ModelFacts) -> str:
+        listed = any((other.name, other.path) == (facts.name, facts.path) for other in self._catalog.list())
+        return facts.name if listed else str(facts.path)
+
+    def _saved(self, facts: ModelFacts) -> dict[str, object]:
+        saved = self._settings.current.models
+        is_known = facts.name in saved or str(facts.path) in saved  # which spares listing the catalog
+        return saved.get(self._key(facts), {}) if is_known else {}
