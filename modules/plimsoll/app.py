@@ -23,8 +23,8 @@ from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
-from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.engine.protection import describe_worker
+from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.engine.room import Room
 from plimsoll.engine.tasks import Tasks
 from plimsoll.engine.watch import Watch

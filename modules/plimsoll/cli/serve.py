@@ -78,7 +78,9 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
             for surface, port in wanted.items()
         }
         app = stack.enter_context(
-            contextlib.closing(App(folders, load_flags, sampling_flags, arguments.idle_timeout, arguments.queue_limit))
+            contextlib.closing(
+                App(folders, load_flags, sampling_flags, arguments.idle_timeout, arguments.queue_limit)
+            )
         )
         _serve(app, arguments, access, listeners)
     return 0
