@@ -61,7 +61,7 @@ def test_a_listed_name_loads_and_any_other_means_the_loaded_model(client, http, 
 def test_an_automatic_context_grows_for_an_agents_opening_prompt(client):
     before = client.models.retrieve("long.gguf")
     assert before.n_ctx < 20_000 and before.context_length == 65536
-    with pytest.raises(openai.BadRequestError, match=r"70,?000.*65,?536"):
+    with pytest.raises(openai.BadRequestError, match=r"65536 tokens.* 70000"):
         client.completions.create(model="long.gguf", prompt=[100] * 70_000, max_tokens=1)
     usage = client.completions.create(model="long.gguf", prompt=[100] * 20_000, max_tokens=1).usage
     assert (usage.prompt_tokens, client.models.retrieve("long.gguf").n_ctx) == (20_000, 32768)
