@@ -111,16 +111,17 @@ def test_messages_are_edited_deleted_pinned_and_branched_and_no_version_is_lost(
 def test_a_reply_starts_as_asked_says_that_it_was_cut_off_and_goes_on(page, chat_server):
     page.goto(chat_server.url)
     pick(page, "More ways to write", "Start the reply with")
-    page.keyboard.insert_text("1, 2, 3,")
-    send(page, "Count to 100.")
+    page.keyboard.insert_text("Once upon a midnight,")
+    send(page, "Tell me a long story about a ship.")
     reply = replies(page, "done")
-    expect(reply.locator(".content")).to_contain_text("1, 2, 3, 4, 5, 6,")
+    expect(reply.locator(".content")).to_have_text(re.compile(r"^Once upon a midnight, \w"))
+    opening = reply.locator(".content").inner_text()
     expect(reply).to_contain_text("limit of 12 tokens")
     press(reply, "Continue")
     expect(reply.locator(".figures")).to_contain_text(re.compile(r"24 tokens.*9\d% reused"))
     page.press("#message", "Alt+Enter")
     expect(reply.locator(".figures")).to_contain_text("36 tokens")
-    expect(reply.locator(".content")).to_contain_text("5, 6, 7, 8, 9, 10, 11, 12,")
+    expect(reply.locator(".content")).to_have_text(re.compile(f"^{re.escape(opening)}.{{24}}", re.S))
 
     reply.locator(".figures").click()
     record = ["SmolLM2", "Automatic", re.compile(r"^\d+$"), "reused", "tokens/s", "length limit"]

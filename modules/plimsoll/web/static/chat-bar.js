@@ -13,7 +13,7 @@ export function mount(root) {
   bindSidebarToggle(root.querySelector("#sidebar-toggle"));
   bindPanelToggles(root);
   placeSlots(root);
-  bindKeys(root);
+  bindKeys(root.querySelector("#chat-bar"));
   watch("conversation", ({ summary, temporary }) => {
     heading.textContent = summary?.title ?? "New chat";
     badge.hidden = !temporary;
