@@ -15,7 +15,18 @@ from plimsoll.prompts.pieces import CallArguments, CallStart, Reply
 from tests.prompts.exchanges import FAMILIES, QUESTION, TOOLS, calls_of, read, tool, written_calls
 
 BYTES = LLTokenizer("byte")
-FORMATS = ["chatml", "qwen-coder", "glm", "llama", "nemo", "mistral-small", "gemma", "gpt-oss", "functionary"]
+FORMATS = [
+    "chatml",
+    "qwen",
+    "qwen-coder",
+    "glm",
+    "llama",
+    "nemo",
+    "mistral-small",
+    "gemma",
+    "gpt-oss",
+    "functionary",
+]
 # The formats with unquoted strings must fall back on JSON for these.
 LIMITED = tool(
     "limited",
@@ -173,6 +184,8 @@ def test_a_keyword_that_cannot_be_enforced_is_noted_or_refused_if_strict(prepare
         ({"tools": TOOLS, "tool_choice": "any"}, "tool_choice is 'any'"),
         ({"tools": TOOLS, "tool_choice": {"name": "other"}}, "Choose from weather, clock"),
         ({"tools": [*TOOLS, tool("weather")]}, "Two tools"),
+        ({"tools": [tool("f", a={"minimum": float("nan")})]}, "not finite"),
+        ({"tools": [tool("f", a=json.loads('{"items":' * 400 + "{}" + "}" * 400))]}, "nested more than"),
         ({"tools": [tool('a"b')]}, "cannot be named"),
         ({"tools": [{"type": "web_search"}]}, "must be a function"),
         ({"tools": [{"function": {"name": "f", "parameters": {"type": "string"}}}]}, "parameters of f"),

@@ -56,6 +56,8 @@ def test_an_agents_turns_keep_the_familys_own_format(prepare, family):
         result(0, "Noon"),
         result(1, None),
         said("user", "A reminder."),
+        said("assistant", None),
+        said("user", "Are you there?"),
     ]
     assert "You can call these functions" not in prepare(family, messages, tools=TOOLS).chat.prompt.text
 
@@ -88,7 +90,7 @@ def test_a_template_without_tools_gets_them_described(prepare):
     exchange = prepare("chatml", messages, tools=TOOLS)
     system, _, assistant, results, _ = exchange.chat.prompt.text.split("<|im_end|>\n")
     assert in_order(system, "house rules", '"name": "weather"', '"name": "clock"', "<tool_call>")
-    assert results == "<|im_start|>user\n<tool_response>\nFrosty\n</tool_response>"
+    assert results == "<|im_start|>user\nYour call of weather returned this result:\nFrosty"
     written = assistant.removeprefix("<|im_start|>assistant\n")
     assert calls_of(read(exchange, written)) == [("weather", {"city": "Oslo"})]
 
@@ -99,7 +101,11 @@ def test_a_schema_that_breaks_the_template_gets_described(prepare):
     assert '"value": true' in chat.prompt.text
 
 
-@pytest.mark.parametrize(("arguments", "shown"), [("", "{}"), ('{"city": "Os', "Os"), ("[17]", "[17]")])
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [("", "{}"), ('{"city": "Os', "Os"), ("[17]", "[17]"), ('{"a":' * 600 + "17" + "}" * 600, "17")],
+    ids=["empty", "cut off", "a list", "too deep"],
+)
 def test_arguments_that_are_no_object_can_be_replayed(prepare, arguments, shown):
     call = calling(("weather", {}))
     call["tool_calls"][0]["function"]["arguments"] = arguments

@@ -7,8 +7,7 @@ from typing import Any
 
 from plimsoll.core.prompt import Span, TokenizerInfo
 from plimsoll.prompts.calls.call_format import CallFormat
-from plimsoll.prompts.calls.described import with_described_tools
-from plimsoll.prompts.calls.families import HERMES
+from plimsoll.prompts.calls.described import DESCRIBED, with_described_tools
 from plimsoll.prompts.calls.replay import for_format, replayed
 from plimsoll.prompts.calls.tools import Tools
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
@@ -26,7 +25,7 @@ def render_conversation(
     habits = renderer.habits(tokenizer)
     messages = _with_one_system_prompt(replayed(messages), habits.late_system_stays)
     if not tools and not any("tool_calls" in message for message in messages):
-        return renderer.render(tokenizer, messages, variables=variables), HERMES
+        return renderer.render(tokenizer, messages, variables=variables), DESCRIBED
     if habits.call_format:
         native = for_format(messages, habits.call_format)
         if not habits.system_stays_first:
@@ -41,7 +40,7 @@ def render_conversation(
     described = with_described_tools(messages, tools)
     if not habits.system_stays_first:
         described = _system_prompt_in_first_turn(described)
-    return renderer.render(tokenizer, described, variables=variables), HERMES
+    return renderer.render(tokenizer, described, variables=variables), DESCRIBED
 
 
 def _with_one_system_prompt(messages: Sequence[ChatMessage], late_system_stays: bool) -> list[ChatMessage]:

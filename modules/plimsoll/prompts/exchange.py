@@ -106,9 +106,8 @@ def _form(tokenizer: TokenizerInfo, expected: Expected) -> ReplyForm:
         grammar = calls_grammar(offer, expected.call_format, grammar, in_grammar)
     reasoning = None
     if opening.stage == "inside" or (expected.knows_reasoning and opening.stage == "before"):
-        reasoning = Reasoning(
-            opening.style.opens, opening.style.closes + in_reasoning, opening.stage == "inside"
-        )
+        closes = opening.style.closes + in_reasoning
+        reasoning = Reasoning(opening.style.opens, closes, is_open=opening.stage == "inside")
     written = opening.resumed if opening.resumes_answer and not offer.forced else ""
     return ReplyForm(grammar, reasoning, _shown_markers(tokenizer, expected), written)
 

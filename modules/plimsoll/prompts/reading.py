@@ -109,9 +109,6 @@ class ReplyReader:
             self._found.keep_calls()
             return True
         if self._found.calls > calls_before:  # a forced call, which fails only by being cut off
-            self._scanner.position = (
-                len(self._scanner.text) if self._scanner.ended else self._scanner.position
-            )
             return True
         self._found.discard_calls()
         self._scanner.position = start

@@ -1,21 +1,24 @@
-"""Tools for a template that knows none: they are described in words, and calls are written as Hermes's."""
+"""Tools for a template that knows none: they are described in words, with one format for the calls."""
 
 from collections.abc import Sequence
 
-from plimsoll.prompts.calls.families import HERMES
+from plimsoll.prompts.calls.json_formats import ObjectCalls
 from plimsoll.prompts.calls.tools import Tools
 from plimsoll.prompts.calls.values import to_json
 from plimsoll.prompts.chat import ChatMessage
 
+# A list, because any model knows how to end one. Forced to write a tag for each call, small ones never stop.
+DESCRIBED = ObjectCalls(opens="<tool_call>", closes="</tool_call>", listed=True, separator=", ")
+
 _INSTRUCTIONS = """\
 You can call these functions:
+<tools>
 {functions}
+</tools>
 
-To call a function, write its name and arguments as JSON between tags, and wait for the result:
-<tool_call>
-{{"name": "function_name", "arguments": {{"argument_name": "value"}}}}
-</tool_call>
-The result will come between <tool_response> tags. If no function is needed, answer in plain words."""
+When a function can help with the user's request, reply only with a list of calls in this format:
+<tool_call>[{{"name": "function_name", "arguments": {{"argument_name": "value"}}}}]</tool_call>
+Once you have the results, or if no function is needed, answer the user in plain words."""
 
 
 def with_described_tools(messages: Sequence[ChatMessage], tools: Tools) -> list[ChatMessage]:
@@ -35,9 +38,11 @@ def with_described_tools(messages: Sequence[ChatMessage], tools: Tools) -> list[
 
 def in_words(message: ChatMessage) -> ChatMessage:
     if message["role"] == "tool":
-        return {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
+        # Small models imitate any tag that is put around a result.
+        name = message.get("name") or "a function"
+        return {"role": "user", "content": f"Your call of {name} returned this result:\n{message['content']}"}
     if "tool_calls" not in message:
         return message
-    calls = [HERMES.opens + to_json(call["function"]) + HERMES.closes for call in message["tool_calls"]]
+    calls = DESCRIBED.opens + to_json([call["function"] for call in message["tool_calls"]]) + DESCRIBED.closes
     rest = {key: value for key, value in message.items() if key != "tool_calls"}
-    return {**rest, "content": "\n".join(filter(None, [message["content"], *calls]))}
+    return {**rest, "content": "\n".join(filter(None, [message["content"], calls]))}

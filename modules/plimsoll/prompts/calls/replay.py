@@ -9,14 +9,16 @@ from typing import Any
 
 from plimsoll.prompts.calls.call_format import CallFormat
 from plimsoll.prompts.calls.described import in_words
-from plimsoll.prompts.calls.values import valid_json
+from plimsoll.prompts.calls.values import is_plain_json, valid_json
 from plimsoll.prompts.chat import ChatMessage
 
 
 def replayed(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     """Content is text, arguments are objects, and results follow their calls in the same order."""
     tidy: list[ChatMessage] = []
-    for are_results, group in itertools.groupby(map(_tidied, messages), lambda one: one["role"] == "tool"):
+    # An empty reply would teach the model to say nothing, and some templates refuse one.
+    spoken = (m for m in messages if m["role"] != "assistant" or m.get("content") or m.get("tool_calls"))
+    for are_results, group in itertools.groupby(map(_tidied, spoken), lambda one: one["role"] == "tool"):
         run = list(group)
         tidy += _matched(run, tidy[-1].get("tool_calls", ()) if tidy else ()) if are_results else run
     return tidy
@@ -52,7 +54,7 @@ def _object(arguments: Any) -> Mapping[str, Any]:
     text = str(arguments or "").strip() or "{}"
     parsed = json.loads(valid_json(text) or "null")
     # Clients replay a call that was cut off too. The model should see what it wrote.
-    return parsed if isinstance(parsed, dict) else {"invalid_arguments": text}
+    return parsed if isinstance(parsed, dict) and is_plain_json(parsed) else {"invalid_arguments": text}
 
 
 def _matched(results: list[ChatMessage], calls: Sequence[Mapping[str, Any]]) -> list[ChatMessage]:

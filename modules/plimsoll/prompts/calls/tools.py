@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.prompts.calls.values import DEEPEST_VALUE, is_plain_json
 
 ToolChoice = str | Mapping[str, Any]  # "auto", "none", "required" or {"name": ...}
 NAME = re.compile(r"[\w.:/-]+")
@@ -71,6 +72,11 @@ def _checked(tool: Mapping[str, Any]) -> Tool:
         or not isinstance(parameters.get("properties", {}), Mapping)
     ):
         raise PlimsollError(f'The parameters of {name} must be a JSON Schema with "type": "object".')
+    if not is_plain_json(parameters):
+        raise PlimsollError(
+            f"The parameters of {name} hold a number that is not finite, or are nested more than "
+            f"{DEEPEST_VALUE} deep. Take it out, or move parts into $defs."
+        )
     # Templates read both keys without asking whether they are there.
     parameters = {**parameters, "type": "object", "properties": parameters.get("properties", {})}
     return Tool(name, str(function.get("description") or ""), parameters, bool(function.get("strict")))

@@ -1,6 +1,7 @@
 """Arguments as models write them, turned into JSON."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ _TYPE_NAMES = {
 # Templates print these as Python does, and models have learnt that.
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _DEEPEST_SCHEMA = 4
+DEEPEST_VALUE = 64
 
 
 def to_json(value: Any) -> str:
@@ -34,6 +36,14 @@ def valid_json(text: str) -> str | None:
             continue
         return text if strict else mended
     return None
+
+
+def is_plain_json(value: Any, depth: int = 0) -> bool:
+    """False for what Python reads as JSON, but cannot write or walk through: NaN, and endless nesting."""
+    if isinstance(value, Mapping | list):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return depth < DEEPEST_VALUE and all(is_plain_json(part, depth + 1) for part in parts)
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def escaped(text: str) -> str:
