@@ -43,6 +43,19 @@ def test_replies_and_chunks_have_openai_s_shapes(http, spec):
         spec.check("CreateCompletionResponse", chunk)
 
 
+def test_an_echoed_prompt_is_scored(client):
+    [reply] = complete(client, PROMPTS[1], logprobs=1, max_tokens=1).choices
+    whole = PROMPTS[1] + reply.text
+    [echoed] = complete(client, whole, echo=True, logprobs=1, max_tokens=1).choices
+    table = echoed.logprobs
+    assert "".join(table.tokens) == echoed.text and table.token_logprobs[0] is None
+    assert table.text_offset[-2:] == [len(PROMPTS[1]), len(whole)]
+    assert table.token_logprobs[-2] == pytest.approx(reply.logprobs.token_logprobs[0], abs=0.1)
+    chunks = complete(client, whole, echo=True, logprobs=1, max_tokens=1, stream=True)
+    tables = [chunk.choices[0].logprobs for chunk in chunks if chunk.choices[0].logprobs]
+    assert [at for one in tables for at in one.text_offset] == table.text_offset
+
+
 def test_a_suffix_is_refused_by_a_model_without_the_tokens_for_it(client):
     with pytest.raises(openai.BadRequestError, match="fill-in-the-middle"):
         complete(client, "def add(a, b):", suffix="    return total")

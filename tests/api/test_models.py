@@ -10,6 +10,7 @@ import pytest
 from plimsoll.core.work import Work
 from tests.api.wire import QUESTION, ApiServer
 from tests.catalog.mock_hub import MockHub
+from tests.support.infill_gguf import with_infill_tokens
 from tests.support.long_context import with_trained_context
 from tests.support.server import serve
 
@@ -29,6 +30,7 @@ def server(tiny, hub, catalog, tmp_path_factory):
     (data / "models").mkdir()
     for family in ("llama", "qwen"):
         (data / "models" / f"{family}.gguf").symlink_to(tiny.gguf(family))
+    with_infill_tokens(tiny.gguf("llama"), data / "models" / "code.gguf")
     with_trained_context(tiny.gguf("llama"), data / "models" / "long.gguf", 65536)
     shutil.copytree(tiny.folder("llama"), data / "models" / "folder", copy_function=os.symlink)
     with serve("--nowebui", "--api-port", 0, data_dir=data, env={"HF_ENDPOINT": hub.url}) as server:
@@ -78,6 +80,20 @@ def test_the_other_loaders_serve_it_too(client, http, loader):
     assert client.models.retrieve("folder").n_ctx == 256
     reply = client.chat.completions.create(model="", messages=QUESTION, n=2, extra_body={"regex": "[0-9]{3}"})
     assert [len(one.message.content) for one in reply.choices if one.message.content.isdigit()] == [3, 3]
+
+
+def test_a_suffix_goes_through_the_model_s_infill_tokens(client, http):
+    def complete(prompt, **fields):
+        reply = client.completions.create(
+            model="code.gguf", prompt=prompt, max_tokens=4, temperature=0, **fields
+        )
+        return reply.usage.prompt_tokens, reply.choices[0].text
+
+    filled = complete("def", suffix="return")
+    prefix, suffix = (
+        http.post("/v1/internal/encode", json={"text": text}).json()["tokens"] for text in ("def", "return")
+    )
+    assert filled[1] and filled == complete([8, *prefix, 9, *suffix, 10])
 
 
 def test_embeddings_in_both_encodings(client, http, spec):

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import signal
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -56,9 +58,9 @@ def jobs(loaded, monkeypatch):
         seen.append(list(running.values()))
         return job
 
-    def watched_read(self, job):
+    def watched_read(self, job, parser):
         try:
-            return read(self, job)
+            return read(self, job, parser)
         finally:
             del running[job]
 
@@ -170,3 +172,26 @@ def test_t5_translates_a_file_with_beams(tmp_path):
     result = plimsoll("batch", "--model", "google-t5/t5-small", *flags, data_dir=tmp_path)
     assert result.returncode == 0, result.stderr
     assert output.read_text() == "Das Haus ist wunderbar.\n\nVielen Dank.\n"
+
+
+def test_a_row_s_structure_binds_its_answer_and_not_its_reasoning(loaded, monkeypatch, tmp_path):
+    backend = loaded.models.backend()
+    model = backend.wait_until_ready()
+    # This template opens the reasoning, which a random model never closes.
+    template = (
+        "{% for m in messages %}{{ m.content }}{% endfor %}{% if add_generation_prompt %}<think>{% endif %}"
+    )
+    thinker = replace(model, tokenizer=replace(model.tokenizer, chat_template=template + "{# </think> #}"))
+    monkeypatch.setattr(backend, "wait_until_ready", lambda cancel=None: thinker)
+    question = ({"role": "user", "content": "How many?"},)
+    rows = [
+        Row(1, "Count", fields={"regex": "[0-9]{3}"}),
+        Row(2, messages=question, fields={"json_schema": {"type": "boolean"}}),
+        Row(3, "Count", fields={"regex": "("}),
+    ]
+    batch = Batch(rows, tmp_path / "out.jsonl", GREEDY.updated({"max_new_tokens": 6}), BatchOptions())
+    BatchRun(batch, backend, loaded.renderer, Work(), lambda notice: None).run()
+    counted, thinking, bad = map(json.loads, batch.output.read_text().splitlines())
+    assert re.fullmatch("[0-9]{3}", counted["text"])
+    assert (thinking["text"], thinking["finish_reason"], len(thinking["token_ids"])) == ("", "length", 6)
+    assert "unclosed group" in bad["error"]

@@ -1,7 +1,6 @@
 """Fill in the middle, with SmolLM2's vocabulary given a code model's tokens."""
 
 import shutil
-import struct
 
 import pytest
 
@@ -13,6 +12,7 @@ from plimsoll.loaders.infill import find_infill
 from plimsoll.loaders.llama_cpp.tokenizer import open_tokenizer as open_gguf
 from plimsoll.loaders.transformers.tokenizer import open_tokenizer as open_folder
 from plimsoll.options.sampling import SamplingOptions
+from tests.support.infill_gguf import with_infill_tokens
 
 # The tokens 8, 9 and 10.
 RENAMED = {
@@ -23,7 +23,7 @@ RENAMED = {
 
 
 @pytest.fixture(params=["named in a folder", "declared in a GGUF file"])
-def tokenizer(request, smollm_folder, smollm_gguf, tmp_path):
+def tokenizer(request, smollm_folder, tiny, tmp_path):
     if "folder" in request.param:
         shutil.copy(smollm_folder / "config.json", tmp_path)
         for name in ("tokenizer.json", "tokenizer_config.json"):
@@ -32,14 +32,7 @@ def tokenizer(request, smollm_folder, smollm_gguf, tmp_path):
                 text = text.replace(old, new)
             (tmp_path / name).write_text(text)
         return open_folder(tmp_path)
-    with smollm_gguf.open("rb") as file:
-        start, _, entries = struct.unpack("<8sQQ", file.read(24))
-        header = struct.pack("<8sQQ", start, 0, entries + 3)  # with no tensors
-        for token, name in enumerate((b"pre", b"suf", b"mid"), 8):
-            key = b"tokenizer.ggml.fim_%s_token_id" % name
-            header += struct.pack("<Q", len(key)) + key + struct.pack("<II", 4, token)
-        (tmp_path / "vocab.gguf").write_bytes(header + file.read(3_000_000))
-    return open_gguf(tmp_path / "vocab.gguf")
+    return open_gguf(with_infill_tokens(tiny.gguf("llama"), tmp_path / "code.gguf"))
 
 
 def test_the_prompt_has_each_marker_once(tokenizer):

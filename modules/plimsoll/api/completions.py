@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field, StrictInt
 
+from plimsoll.api.echo import Echo
 from plimsoll.api.errors import ApiError
 from plimsoll.api.openai_shapes import Completing, envelope, finish_reason, finite, notices, usage
 from plimsoll.api.run import Added, Reply, Run
@@ -31,9 +32,6 @@ class CompletionRequest(Completing):
     add_bos_token: bool = True
 
     def sampling_changes(self) -> dict[str, Any]:
-        if self.echo and self.logprobs is not None:
-            message = "Log-probabilities are given for the reply alone. Leave out `echo` or `logprobs`."
-            raise ApiError(message, param="echo")
         return super().sampling_changes() | {"logprobs": self.logprobs}
 
     def notices(self) -> list[str]:
@@ -43,12 +41,12 @@ class CompletionRequest(Completing):
         )
 
 
-def whole_completion(run: Run, echoes: Sequence[str], with_logprobs: bool) -> Json:
+def whole_completion(run: Run, echoes: Sequence[Echo], with_logprobs: bool) -> Json:
     choices = [
         _choice(
             reply,
-            echo + reply.text("answer"),
-            _Logprobs().next(reply.logprobs) if with_logprobs else None,
+            echo.text + reply.text("answer"),
+            _whole_table(echo, reply) if with_logprobs else None,
             finish_reason(reply),
         )
         for reply, echo in zip(run.to_its_end().replies, echoes, strict=True)
@@ -58,12 +56,12 @@ def whole_completion(run: Run, echoes: Sequence[str], with_logprobs: bool) -> Js
     )
 
 
-def completion_frames(run: Run, echoes: Sequence[str], with_usage: bool) -> Frames:
+def completion_frames(run: Run, echoes: Sequence[Echo], with_usage: bool) -> Frames:
     head = envelope(run, "text_completion", "cmpl-")
-    tables = [_Logprobs() for _ in run.replies]
+    tables = [_Logprobs(len(echo.text)) for echo in echoes]
     for reply, echo in zip(run.replies, echoes, strict=True):
-        if echo:
-            yield frame(head | {"choices": [_choice(reply, echo)]})
+        if echo.text:
+            yield frame(head | {"choices": [_choice(reply, echo.text, _echo_table(echo))]})
     for event in run:
         reply = event.reply
         if isinstance(event, Added):
@@ -81,17 +79,17 @@ def _choice(reply: Reply, text: str, logprobs: Json | None = None, finish: str |
 
 
 class _Logprobs:
-    """The older, columnar form. Offsets count the reply's characters."""
+    """The older, columnar form. Offsets count the characters of the choice's text."""
 
-    def __init__(self) -> None:
+    def __init__(self, offset: int) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._offset = 0
+        self.offset = offset
 
     def next(self, logprobs: Sequence[TokenLogprob]) -> Json:
         offsets = []
         for one in logprobs:
-            offsets.append(self._offset)
-            self._offset += len(self._decoder.decode(one.piece))
+            offsets.append(self.offset)
+            self.offset += len(self._decoder.decode(one.piece))
         return {
             "tokens": [token_name(one.piece) for one in logprobs],
             "token_logprobs": [finite(one.logprob) for one in logprobs],
@@ -101,6 +99,21 @@ class _Logprobs:
             ],
             "text_offset": offsets,
         }
+
+
+def _echo_table(echo: Echo) -> Json | None:
+    if echo.first_piece is None:
+        return None
+    columns = _Logprobs(0)
+    table = columns.next([TokenLogprob(0, echo.first_piece, 0.0), *echo.logprobs])
+    table["token_logprobs"][0] = table["top_logprobs"][0] = None
+    added = columns.offset - len(echo.text)  # by the tokenizer, at the start: BOS, or a space
+    return table | {"text_offset": [max(0, offset - added) for offset in table["text_offset"]]}
+
+
+def _whole_table(echo: Echo, reply: Reply) -> Json:
+    before, table = _echo_table(echo) or {}, _Logprobs(len(echo.text)).next(reply.logprobs)
+    return {name: before.get(name, []) + column for name, column in table.items()}
 
 
 def token_name(piece: bytes) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from plimsoll.api.call import Call
 from plimsoll.api.completions import CompletionRequest, each_text
 from plimsoll.api.conversation import Conversation
+from plimsoll.api.echo import Echo
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Conversing, Generating
 from plimsoll.api.role_play import RolePlaying, role_played
@@ -100,7 +101,7 @@ class Generator:
         request = Request(exchange.chat.prompt, sampling, exchange.form)
         return Draft(request, lease.backend.encode(exchange.chat.prompt), exchange.new_parser)
 
-    def complete(self, call: Call, body: CompletionRequest) -> tuple[Run, list[str]]:
+    def complete(self, call: Call, body: CompletionRequest) -> tuple[Run, list[Echo]]:
         """Also gives the text that each reply begins with."""
         prompts = each_text(body.prompt, "prompt")
         lease = self.lease(call, body.model, len(prompts) * body.n)
@@ -120,8 +121,13 @@ class Generator:
                 request = Request(prompt, sampling)
             tokens = backend.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
             drafts.append(Draft(request, tokens, _AsWritten))
-            echoes += [text if body.echo else ""] * body.n
-        return self._start(call, lease, body, drafts, body.n), echoes
+            echoes.append(Echo(text if body.echo else ""))
+        run = self._start(call, lease, body, drafts, body.n)
+        if body.echo and body.logprobs is not None:
+            for echo, draft in zip(echoes, drafts, strict=True):
+                tokens = backend.encode(Prompt(echo.text)) if body.suffix else draft.tokens
+                echo.score(call, lease, tokens, body.logprobs)
+        return run, [echo for echo in echoes for _ in range(body.n)]
 
     def stop_all(self) -> None:
         """Each reply ends with what it has. The page's replies go on."""

@@ -15,11 +15,14 @@ from plimsoll.batches.rows import Row
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, Text
 from plimsoll.core.prompt import Prompt
+from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Work
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.prompts.exchange import prepare_exchange
+from plimsoll.prompts.pieces import Answer, ReplyParser
 from plimsoll.prompts.renderer import Renderer
 
 
@@ -44,6 +47,14 @@ class Summary:
         if self.cut_off:
             sentences.append(f"{self.cut_off:,} reached the length limit.")
         return " ".join(sentences)
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    tokens: list[int]
+    sampling: SamplingOptions
+    form: ReplyForm
+    parser: ReplyParser | None  # where only the answer is wanted, without the reasoning
 
 
 class BatchRun:
@@ -130,44 +141,54 @@ class BatchRun:
                     if isinstance(prepared, Result):
                         yield index, prepared
                         continue
-                    tokens, sampling = prepared
+                    tokens = prepared.tokens
                     while running and (
                         len(running) == options.batch_rows
                         or len(tokens) + sum(length for _, length, _ in running.values()) > most_tokens
                     ):
                         yield from collect()
-                    job = self._backend.submit(Request(tokens, sampling))
-                    running[readers.submit(self._read, job)] = (index, len(tokens), job)
+                    job = self._backend.submit(Request(tokens, prepared.sampling, prepared.form))
+                    running[readers.submit(self._read, job, prepared.parser)] = (index, len(tokens), job)
                 while running:
                     yield from collect()
             finally:
                 for _, _, job in running.values():
                     job.cancel()
 
-    def _prepare(self, row: Row, model: LoadedModel) -> tuple[list[int], SamplingOptions] | Result:
+    def _prepare(self, row: Row, model: LoadedModel) -> _Prepared | Result:
         if row.problem:
             return Result(finish_reason="error", error=row.problem)
         if not (row.messages or row.prompt.strip()):
             return Result()  # a blank line stays one, so that the two files line up
         try:
             sampling = self._batch.sampling.updated(row.sampling())
-            prompt = Prompt(row.prompt)
+            prompt, form, parser = Prompt(row.prompt), ReplyForm(), None
             if row.messages:
-                chat = self._renderer.render(model.tokenizer, row.messages)
+                if grammar := sampling.structure:
+                    exchange = prepare_exchange(
+                        self._renderer, model.tokenizer, row.messages, grammar=grammar
+                    )
+                    chat, form, parser = exchange.chat, exchange.form, exchange.new_parser()
+                else:
+                    chat = self._renderer.render(model.tokenizer, row.messages)
                 prompt, sampling = chat.prompt, sampling.updated({"stop": (*sampling.stop, *chat.stop)})
                 self._tell_once(chat.notes)
-            return self._backend.encode(prompt), sampling
+            return _Prepared(self._backend.encode(prompt), sampling, form, parser)
         except PlimsollError as error:
             return self._failure(str(error))
 
-    def _read(self, job: Job) -> Result:
+    def _read(self, job: Job, parser: ReplyParser | None) -> Result:
         *events, last = job
         if isinstance(last, Failed):
             return self._failure(last.message)
         assert isinstance(last, Done)
         self._tell_once(last.notices)
+        text = "".join(event.text for event in events if isinstance(event, Text))
+        if parser:
+            pieces = [*parser.feed(text), *parser.finish()]
+            text = "".join(piece.text for piece in pieces if isinstance(piece, Answer))
         return Result(
-            text="".join(event.text for event in events if isinstance(event, Text)),
+            text=text,
             token_ids=list(last.token_ids),
             finish_reason="length" if last.reason in ("length", "context_full") else "stop",
             logprobs=[token.logprob for token in last.logprobs] or None,
