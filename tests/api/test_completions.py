@@ -51,6 +51,8 @@ def test_an_echoed_prompt_is_scored(client):
     assert "".join(table.tokens) == echoed.text and table.token_logprobs[0] is None
     assert table.text_offset[-2:] == [len(PROMPTS[1]), len(whole)]
     assert table.token_logprobs[-2] == pytest.approx(reply.logprobs.token_logprobs[0], abs=0.1)
+    [alone] = complete(client, whole, echo=True, logprobs=1, max_tokens=0).choices
+    assert (alone.text, alone.logprobs.tokens, alone.finish_reason) == (whole, table.tokens[:-1], "length")
     chunks = complete(client, whole, echo=True, logprobs=1, max_tokens=1, stream=True)
     tables = [chunk.choices[0].logprobs for chunk in chunks if chunk.choices[0].logprobs]
     assert [at for one in tables for at in one.text_offset] == table.text_offset

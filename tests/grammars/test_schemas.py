@@ -43,6 +43,7 @@ SCHEMAS = [
     {"allOf": [{"properties": {key: WHOLE}, "required": [key]} for key in "ab"], "type": "object"},
     {"oneOf": [{"type": "object", "properties": {"k": {"const": k}}, "required": ["k"]} for k in "ab"]},
     {"type": "object", "properties": {"a": WHOLE}, "required": ["a", "b"]},
+    {"allOf": [{"enum": ["a\x01", "b\x7f"]}]},
     {"$ref": "#/components/Flag", "components": {"Flag": {"type": "boolean"}}},
 ]
 

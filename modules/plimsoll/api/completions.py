@@ -31,6 +31,14 @@ class CompletionRequest(Completing):
     logprobs: int | None = Field(None, ge=0, le=100)
     add_bos_token: bool = True
 
+    @property
+    def only_echoes(self) -> bool:
+        """As an evaluation does, to have a text scored."""
+        return self.echo and self.max_tokens == 0
+
+    def reply_limit(self) -> int | None:
+        return None if self.only_echoes else self.max_tokens
+
     def sampling_changes(self) -> dict[str, Any]:
         return super().sampling_changes() | {"logprobs": self.logprobs}
 

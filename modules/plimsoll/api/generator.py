@@ -14,9 +14,10 @@ from plimsoll.api.role_play import RolePlaying, role_played
 from plimsoll.api.run import Reply, Run
 from plimsoll.app import App
 from plimsoll.core.errors import ContextOverflow
+from plimsoll.core.events import Done, Usage
 from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.engine.infill import infill_request
-from plimsoll.engine.job import Request
+from plimsoll.engine.job import Job, Request
 from plimsoll.engine.lease import Lease
 from plimsoll.grammars.checking import check_grammar
 from plimsoll.options.preset_file import samplers_of
@@ -122,7 +123,7 @@ class Generator:
             tokens = backend.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
             drafts.append(Draft(request, tokens, _AsWritten))
             echoes.append(Echo(text if body.echo else ""))
-        run = self._start(call, lease, body, drafts, body.n)
+        run = self._start(call, lease, body, drafts, body.n, writes=not body.only_echoes)
         if body.echo and body.logprobs is not None:
             for echo, draft in zip(echoes, drafts, strict=True):
                 tokens = backend.encode(Prompt(echo.text)) if body.suffix else draft.tokens
@@ -136,7 +137,9 @@ class Generator:
         for call in calls:
             call.end_jobs()
 
-    def _start(self, call: Call, lease: Lease, body: Generating, drafts: Sequence[Draft], n: int) -> Run:
+    def _start(
+        self, call: Call, lease: Lease, body: Generating, drafts: Sequence[Draft], n: int, writes: bool = True
+    ) -> Run:
         asked, longest = drafts[0].request.sampling, max(len(draft.tokens) for draft in drafts)
         if 0 < body.truncation_length <= longest:
             raise ContextOverflow(longest, body.truncation_length)
@@ -146,7 +149,8 @@ class Generator:
         for draft in drafts:
             for number in range(n):
                 sampling = _for_one_reply(draft, number, body.truncation_length)
-                job = lease.backend.submit(replace(draft.request, prompt=draft.tokens, sampling=sampling))
+                request = replace(draft.request, prompt=draft.tokens, sampling=sampling)
+                job = lease.backend.submit(request) if writes else _empty_job(len(draft.tokens))
                 call.own(job)
                 replies.append(Reply(len(replies), job, draft.new_parser(), len(draft.tokens), number == 0))
         return Run(call, lease.backend, asked, replies, body.max_tokens_second)
@@ -159,6 +163,12 @@ class Generator:
         with self._lock:
             self._calls.add(call)
         call.held.callback(leave)
+
+
+def _empty_job(prompt_tokens: int) -> Job:
+    job = Job()
+    job.emit(Done("length", Usage(prompt_tokens), seed=0))
+    return job
 
 
 def _for_one_reply(draft: Draft, number: int, truncation_length: int) -> SamplingOptions:

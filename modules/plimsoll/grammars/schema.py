@@ -42,6 +42,7 @@ _FORMATS = ("date-time", "date", "time", "duration", "email", "hostname", "ipv4"
 _WHITE_SPACE = r" |\n[ \t]{0,40}"
 _LARGEST = 9e18  # llguidance reckons in 64-bit integers, and generators write bounds such as 1.8e308
 _LOOKS_AROUND = re.compile(r"\(\?<?[=!]|\\[bB1-9]")
+_CONTROL_CHARACTER = re.compile(r"\\(u00|x)[017]")  # in a string or a pattern
 _ABOUT_KEYS = frozenset({"additionalProperties", "patternProperties", "minProperties", "enum", "const"})
 _SHAPING = _ABOUT_KEYS | {"properties", "required", "items", "prefixItems", "anyOf", "$ref"}
 
@@ -77,10 +78,12 @@ class ReadySchema:
         if ready is False or not isinstance(ready, dict | bool):
             raise PlimsollError('The JSON schema must be an object, such as {"type": "object"}.')
         options: dict[str, Any] = {"whitespace_pattern": _WHITE_SPACE, "lenient": not strict}
-        if self._has_open_objects:  # where \u could spell a listed key, and get past its schema
-            options["json_allowed_escapes"] = 'nrbtf\\"'
-        else:
+        # Beside unlisted keys, \u could spell a listed one and get past its schema. By default it is then
+        # allowed for control characters alone, which turns a model's \u00e9 into one of those.
+        if not self._has_open_objects:
             options["json_allow_general_unicode_escapes"] = True
+        elif not _CONTROL_CHARACTER.search(json.dumps(ready)):
+            options["json_allowed_escapes"] = 'nrbtf\\"'
         self.text = json.dumps({**(ready if isinstance(ready, dict) else {}), "x-guidance": options})
 
     @property
