@@ -49,7 +49,7 @@ def main(model_name: str, n_ctx: str = "8192") -> None:
             return chat
 
         def seconds(chat: str) -> float:
-            """From the database to a prompt that has been counted."""
+            """To a counted prompt. Only a chat's first round reads all of it from the database."""
             started = time.perf_counter()
             app.chats.preview(chat, "And then?", model, backend)
             return time.perf_counter() - started

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import random
 from dataclasses import replace
 from functools import partial
 
@@ -167,7 +168,7 @@ def test_a_wrong_setup_is_refused_by_name(changes):
 
 @pytest.fixture
 def folding(plan, backend, renderer, library, database):
-    """A chat of 81 messages, of which the first is longer than the context."""
+    """A chat of 80 messages, of which the first is longer than the context."""
     planner = partial(plan_turn, renderer=renderer, library=library)
     sampling = Sampling(SamplingOptions())
     with contextlib.closing(Chats(database, lambda: backend, planner, lambda model: sampling)) as chats:
@@ -217,3 +218,30 @@ def test_a_fold_gives_way_to_an_edit_and_to_stop(folding, backend, until):
     until(lambda: not stories.folding(chat).stage)
     assert job.cancelled.is_set()
     assert chats.setup(chat).story == "Edited."
+
+
+def test_a_prompts_history_follows_every_kind_of_change(folding, backend, until):
+    chats, chat, _ = folding
+    chance = random.Random(3)
+
+    def answered(start):
+        start()
+        backend.answer(f"Answer {chance.random()}")
+        until(lambda: chats.live(chat) is None)
+
+    changes = [
+        lambda one: answered(lambda: chats.send(chat, "More")),
+        lambda one: answered(lambda: chats.regenerate(chat, one.id)),
+        lambda one: one.role == "assistant" and answered(lambda: chats.continue_reply(chat, one.id)),
+        lambda one: answered(lambda: chats.edit_and_send(chat, one.id, "Resent")),
+        lambda one: chats.edit(chat, one.id, f"Edited {chance.random()}"),
+        lambda one: chats.pin_message(chat, one.id, not one.pinned),
+        lambda one: chats.delete_message(chat, one.id),
+        lambda one: chats.select(chat, chance.choice(one.versions)),
+    ]
+    for _ in range(80):
+        chance.choice(changes)(chance.choice(chats.messages(chat)[-3:]))
+        kept, read = (
+            [replace(each, versions=()) for each in way(chat)] for way in (chats.history, chats.messages)
+        )
+        assert kept == read

@@ -48,6 +48,11 @@ class Chats(Shelf):
             branch = self._store(chat_id).branch(chat_id, count, since)
             return [self._replies.newest(chat_id, message) for message in branch]
 
+    def history(self, chat_id: str) -> list[Message]:
+        """The whole selected branch as it is stored, for a prompt. Quick even if it is long."""
+        with self._lock, self._store(chat_id).reading(chat_id) as chat:
+            return self._branches.read(chat, chat.leaf_id)
+
     def live(self, chat_id: str) -> Message | None:
         """What the model is writing. Reads memory only."""
         return self._replies.live(chat_id)
@@ -164,7 +169,7 @@ class Chats(Shelf):
 
     def preview(self, chat_id: str | None, text: str, model: LoadedModel, backend: Backend) -> Plan:
         """What sending this text would ask of the model. An ellipsis stands in for no text."""
-        branch = self.messages(chat_id) if chat_id else []
+        branch = self.history(chat_id) if chat_id else []
         text, sampling = checked_text(text) if text.strip() else "…", self._sampling(model.facts).options
         branch.append(Message(branch[-1].id + 1 if branch else 1, "user", text))
         turn = Turn(chat_id or "", "reply", branch, self.setup(chat_id), sampling, model, backend)
@@ -191,8 +196,8 @@ class Chats(Shelf):
     def _plan(self, draft: Draft, kind: Kind, backend: Backend, model: LoadedModel) -> Plan:
         chat_id, sampling = draft.chat_id, self._sampling(model.facts)
         message = draft.message = replace(draft.message, preset=sampling.label)
-        with draft.store.reading(chat_id) as chat:
-            branch, setup = chat.path(message.parent_id), chat.setup()
+        with self._lock, draft.store.reading(chat_id) as chat:
+            branch, setup = self._branches.read(chat, message.parent_id), chat.setup()
         begun = (message.content, message.reasoning)
         files = (partial(self.read_file, chat_id), partial(self.keep_file, chat_id))
         plan = self._planner(

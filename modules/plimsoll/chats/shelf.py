@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from plimsoll.chats import archive
+from plimsoll.chats.branches import Branches
 from plimsoll.chats.database import Database
 from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.replies import Replies
@@ -31,6 +32,7 @@ class Shelf:
         self.on_delete: Callable[[Mapping[str, str]], None] = lambda files: None  # is given a chat's files
         self._lock = threading.Lock()
         self._replies = Replies(self._lock, self._changed)
+        self._branches = Branches()
         self._counter = revisions()
         self._first_revision = self.list_revision = next(self._counter)
         self._revisions: dict[str, int] = {}
@@ -153,6 +155,7 @@ class Shelf:
                 self._replies.check_idle(chat_id)
             with (store or self._store(chat_id)).writing(chat_id) as chat:
                 yield chat
+            self._branches.forget(chat.chat_id)
             self._changed(chat.chat_id)
 
     def _changed(self, chat_id: str) -> None:

@@ -95,7 +95,7 @@ class Stories:
         names = {"user": scene.user_name, "assistant": scene.character_name, "system": "Note"}
         # A longer story can push more messages out, so this asks again after each part.
         while True:
-            branch = self._chats.messages(chat_id)
+            branch = self._chats.history(chat_id)
             reach = out_of_view(branch, self._chats.preview(chat_id, "", model, backend).unseen)
             first = setup.story_covers if setup.story.strip() else 0
             if first >= reach:

@@ -15,7 +15,7 @@ Rendered = TypeVar("Rendered")
 _MOST_REPLY_ROOM = 8192
 _CHARACTERS_PER_TOKEN = 4  # a guess, which only decides what is counted first
 # A cut that looks this many times too large, by what was counted of the same chat, is not counted.
-_PLAINLY_TOO_LARGE = 1.4
+_PLAINLY_TOO_LARGE = 1.15
 # A paste this far over was counted when it was refused. Doing so again would cost seconds at every turn.
 _HOPELESS_CHARACTERS_PER_TOKEN = 64
 

@@ -98,7 +98,7 @@ def context(app: App, chat_id: str | None, draft: str, with_text: bool) -> dict[
     if not (isinstance(request := plan.request, Request) and isinstance(request.prompt, Prompt)):
         return view | {"problem": "This is more than fits, so it will be read in several prompts."}
     chosen = app.chats.setup(chat_id)
-    reach = out_of_view(app.chats.messages(chat_id), plan.unseen) if chat_id and plan.unseen else 0
+    reach = out_of_view(app.chats.history(chat_id), plan.unseen) if chat_id and plan.unseen else 0
     view |= {
         "tokens": len(backend.encode(request.prompt)),
         "replyRoom": reply_room(model.n_ctx, request.sampling.max_new_tokens),

@@ -12,6 +12,7 @@ export function contextMeter(showStory) {
   const figure = el("span.figure");
   const meter = el("button.context-meter", { type: "button", id: "context-meter", hidden: true }, el("span.ring"), figure);
   let timer;
+  let counts; // which chat the figures are of
   let [asking, stale] = [false, false];
 
   /** One call at a time, and none while the model writes: counting would take a core from it. */
@@ -22,7 +23,10 @@ export function contextMeter(showStory) {
     const chat = current("openChat");
     const context = await measure(false).catch(() => null);
     asking = false;
-    if (chat === current("openChat")) publish("context", context);
+    if (chat === current("openChat")) {
+      counts = chat;
+      publish("context", context);
+    }
     if (stale) count();
   }
 
@@ -41,6 +45,8 @@ export function contextMeter(showStory) {
     meter.title = trouble ?? `Context: ${usage(context)}${unseen ? `, ${counted(unseen, "message")} left out` : ""}. Show the prompt`;
     meter.setAttribute("aria-label", `${figure.textContent}. ${meter.title}`);
   });
+  watch("conversation", ({ chat, running }) => running && chat !== counts && publish("context", null));
+  watch("sent", (chat) => (counts = chat));
   for (const topic of ["setup", "draft", "conversation"]) watch(topic, soon);
   meter.onclick = () => showPrompt(showStory);
   return meter;

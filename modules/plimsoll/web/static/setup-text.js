@@ -34,6 +34,7 @@ export function savedText(name, box, attempt) {
     const typedIn = box.chat === chat && document.activeElement === box && Date.now() - box.typedAt < 3000;
     if (!typedIn && box.value !== text) box.value = text;
     box.chat = chat;
+    box.disabled = false;
   }
 
   box.oninput = async () => {
@@ -47,6 +48,7 @@ export function savedText(name, box, attempt) {
     unsaved.set(box.chat, box.value);
     retry();
   };
+  watch("openChat", () => (box.disabled = !making)); // or one chat's text could be typed into another
   watch("setup", show);
   watch("connected", (connected) => connected && retry());
   return box;
