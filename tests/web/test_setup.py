@@ -1,16 +1,14 @@
 """Characters, the Set-up panel, templates and the context meter, on SmolLM2 with a small context."""
 
-import json
 import re
 
 import httpx
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.characters.cards import SEFA, card, picture
 from tests.support.server import serve
-from tests.web.driving import GREEDY, QUESTION, replies, send
+from tests.web.driving import GREEDY, QUESTION, open_stored_chat, replies, send, serious_violations
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +47,7 @@ def next_prompt(page):
 
 
 def check_access(page, selector):
-    found = Axe().run(page, context=selector).response["violations"]
-    assert [
-        (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
-    ] == []
+    assert serious_violations(page, selector) == []
     assert page.eval_on_selector(selector, "node => node.scrollWidth <= node.clientWidth")
 
 
@@ -87,6 +82,7 @@ def test_an_imported_card_greets_and_brings_its_lore(page, panel, server, data_d
 
 
 def test_a_character_is_written_edited_and_deleted_on_a_phone(page, panel):
+    page.emulate_media(color_scheme="dark")
     page.set_viewport_size({"width": 390, "height": 760})
     panel.get_by_role("button", name="Character").click()
     page.get_by_role("button", name="New character").click()
@@ -175,15 +171,11 @@ def test_a_template_is_picked_edited_and_taken_back(page, panel):
 
 def test_the_meter_counts_what_is_sent_and_what_has_left_is_folded(page, server):
     said = [f"On day {day} we sailed past island number {day} in good weather." for day in range(30)]
-    messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(said)]
-    log = json.dumps([{"title": "Log", "messages": messages}])
-    httpx.post(f"{server.url}/chats/import", content=log, trust_env=False).raise_for_status()
-    page.goto(server.url)
-    page.locator("#sidebar").get_by_text("Log", exact=True).click()
+    open_stored_chat(page, server.url, *said)
     meter = page.locator("#context-meter")
     expect(meter).to_have_attribute("title", re.compile("messages left out"))
     page.fill("#message", "word " * 600)
-    expect(meter).to_have_attribute("title", re.compile("leaves no room for a reply"))
+    expect(meter).to_have_text("In parts")
     page.fill("#message", QUESTION)
     expect(meter).to_have_attribute("data-level", "full")
     counted = meter.inner_text().split()[0]

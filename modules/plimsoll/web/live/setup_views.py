@@ -7,6 +7,7 @@ from plimsoll.app import App
 from plimsoll.characters.character import Persona
 from plimsoll.characters.scene import Scene
 from plimsoll.characters.shelf import Shelf
+from plimsoll.chats.attachments.planner import is_too_long
 from plimsoll.chats.setup import ChatSetup, picture_route
 from plimsoll.chats.store import NoSuchChat
 from plimsoll.chats.story import out_of_view
@@ -18,6 +19,7 @@ from plimsoll.engine.job import Request
 from plimsoll.prompts.fitting import reply_room
 
 _BLURB_LENGTH = 140
+_IN_PARTS = "This is more than the context holds. None of it is cut: the model reads it in several prompts."
 _GROWS = "This is more than the context holds. Sending it reloads the model with a longer one."
 
 
@@ -88,6 +90,8 @@ def context(app: App, chat_id: str | None, draft: str, with_text: bool) -> dict[
         return None
     backend, model = running
     view: dict[str, Any] = {"size": model.n_ctx}
+    if is_too_long(draft, backend, model, app.parameters.for_page(model.facts).options):
+        return view | {"inParts": True, "problem": _IN_PARTS}
     try:
         plan = app.chats.preview(chat_id, draft, model, backend)
     except ContextOverflow as overflow:
@@ -96,7 +100,7 @@ def context(app: App, chat_id: str | None, draft: str, with_text: bool) -> dict[
     except PlimsollError as error:
         return view | {"problem": str(error)}
     if not (isinstance(request := plan.request, Request) and isinstance(request.prompt, Prompt)):
-        return view | {"problem": "This is more than fits, so it will be read in several prompts."}
+        return view | {"inParts": True, "problem": _IN_PARTS}
     chosen = app.chats.setup(chat_id)
     reach = out_of_view(app.chats.history(chat_id), plan.unseen) if chat_id and plan.unseen else 0
     view |= {

@@ -38,10 +38,10 @@ export function contextMeter(showStory) {
   watch("context", (context) => {
     meter.hidden = !context;
     if (!context) return;
-    const { tokens, size, unseen, problem: trouble } = context;
-    meter.style.setProperty("--used", `${Math.min(((tokens ?? 0) / size) * 100, 100)}%`);
+    const { tokens, size, unseen, inParts, problem: trouble } = context;
+    meter.style.setProperty("--used", `${inParts ? 100 : Math.min(((tokens ?? 0) / size) * 100, 100)}%`);
     meter.dataset.level = trouble ? "over" : unseen || tokens > size - context.replyRoom ? "full" : "fine";
-    figure.textContent = `${tokens == null ? "?" : brief(tokens)} / ${brief(size)}`;
+    figure.textContent = inParts ? "In parts" : `${tokens == null ? "?" : brief(tokens)} / ${brief(size)}`;
     meter.title = trouble ?? `Context: ${usage(context)}${unseen ? `, ${counted(unseen, "message")} left out` : ""}. Show the prompt`;
     meter.setAttribute("aria-label", `${figure.textContent}. ${meter.title}`);
   });
@@ -61,7 +61,7 @@ async function showPrompt(showStory) {
   const dialog = openDialog("The next prompt", body);
   dialog.classList.add("prompt-view");
   const context = await measure(true).catch((error) => ({ problem: error.message }));
-  if (!context || context.problem) return fill(body, problem(context?.problem ?? "No model is loaded."));
+  if (!context || context.problem) return fill(body, (context?.inParts ? note : problem)(context?.problem ?? "No model is loaded."));
   const { text, stop, notes, unseen } = context;
   const toStory = () => (dialog.close(), showStory());
   const copier = iconButton("copy", "Copy the prompt", () => copy(text, copier));
