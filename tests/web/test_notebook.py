@@ -160,9 +160,8 @@ def test_documents_and_a_stale_tab(page, text, server):
     expect(stale.locator("#notebook-document option:checked")).to_have_text("Log")
 
 
-def test_a_reload_joins_a_continuation_and_a_kill_loses_nothing(page, tiny, tmp_path):
-    flags = ["--model", tiny.gguf("llama"), *GREEDY, "--ban-eos-token", "--max-new-tokens", 30_000]
-    flags += ["--n-ctx", 32_768, "--rope-scaling", "linear"]
+def test_a_reload_joins_a_continuation_and_a_kill_loses_nothing(page, smollm_gguf, tmp_path):
+    flags = ["--model", smollm_gguf, *GREEDY, "--ban-eos-token", "--max-new-tokens", 8000, "--n-ctx", 8192]
     with serve(*flags, data_dir=tmp_path) as server:
         text = open_notebook(page, server.url)
         text.fill("Once")

@@ -1,7 +1,6 @@
 """The Parameters panel's presets. The server runs in this process, so that a test can reach its App."""
 
-import json
-import shutil
+import struct
 
 import pytest
 from playwright.sync_api import expect
@@ -23,6 +22,18 @@ def panel(page, app):
 
 def press(panel, name):
     panel.get_by_role("button", name=name, exact=True).click()
+
+
+def with_a_temperature(source, copy, temperature):
+    """With a second key that pads the two to 64 bytes, so that the weights stay aligned."""
+    keys = b"".join(
+        struct.pack(f"<Q{len(key)}sIf", len(key), key, 6, temperature)
+        for key in (b"general.sampling.temp", b"general.pad")
+    )
+    data = source.read_bytes()
+    count = int.from_bytes(data[16:24], "little") + 2
+    copy.write_bytes(data[:16] + count.to_bytes(8, "little") + keys + data[24:])
+    return copy
 
 
 def test_presets_are_chosen_saved_renamed_and_deleted(page, app, panel):
@@ -78,10 +89,9 @@ def test_the_model_s_sampling_shows_once_loaded_and_half_a_schema_stays(page, ap
     schema.fill('{"type":\n')
     expect(panel).to_contain_text("The last one that was right still applies")
 
-    folder = shutil.copytree(tiny.folder("llama"), tmp_path / "advised")
-    (folder / "generation_config.json").write_text(json.dumps({"temperature": 0.35, "top_k": 20}))
-    app.models.load(str(folder), LoadOptions(threads=1))
-    expect(panel).to_contain_text("What the files of advised recommend")
+    model = with_a_temperature(tiny.gguf("llama"), tmp_path / "advised.gguf", 0.35)
+    app.models.load(str(model), LoadOptions(threads=1))
+    expect(panel).to_contain_text("What the files of advised.gguf recommend")
     expect(number(page, "Temperature")).to_have_value("0.35")
     expect(schema).to_have_value('{"type":\n')
     assert app.settings.current.sampling["json_schema"] == '{"type": "object"}'

@@ -11,6 +11,8 @@ def log_ending(event: Done | Failed) -> None:
     if isinstance(event, Failed):
         _log.warning("%s", event.message)
         return
+    if event.logprobs and not event.token_ids:  # only the next token's odds were asked for
+        return
     usage = event.usage
     seconds = usage.prompt_seconds + usage.reply_seconds
     _log.info(

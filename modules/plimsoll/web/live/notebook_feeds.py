@@ -13,6 +13,7 @@ from plimsoll.web.live import views
 from plimsoll.web.live.offsets import Offsets
 from plimsoll.web.markdown import GrowingMarkdown
 
+_IDLE_SECONDS = 5.0  # between polls while there is nothing to follow; any action ends the wait
 _MOST_TOKENS_SHOWN = 5000
 _REST_PER_SECOND_OF_COUNTING = 5  # the tokenizer competes with the model for cores
 
@@ -20,7 +21,7 @@ _REST_PER_SECOND_OF_COUNTING = 5  # the tokenizer competes with the model for co
 class DocumentFeed:
     """The whole text once for each revision. While the model writes, only what it has added."""
 
-    interval = 0.1
+    interval = _IDLE_SECONDS
 
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
@@ -32,7 +33,7 @@ class DocumentFeed:
         self.mode = "write"  # or "preview" or "tokens"
 
     def open(self, document_id: int) -> None:
-        self._opened = (document_id, object())
+        self._opened, self.interval = (document_id, object()), 0.1
 
     def document(self) -> Document | None:
         return self._notebook.find(self._opened[0]) if self._opened else None
@@ -63,7 +64,7 @@ class DocumentFeed:
 class TokenFeed:
     """Counts with the model that is there, and loads none."""
 
-    interval = 0.25
+    interval = _IDLE_SECONDS
 
     def __init__(self, app: App, document: DocumentFeed) -> None:
         self._app = app
@@ -74,6 +75,7 @@ class TokenFeed:
     def poll(self) -> dict[str, Any] | None:
         if not (document := self._document.document()):
             return None
+        self.interval = 0.25
         view, listed = document.view(), self._document.mode == "tokens"
         backend = self._app.engine.current()
         model = backend.status().model if backend else None
@@ -98,7 +100,7 @@ class TokenFeed:
 
 
 class PreviewFeed:
-    interval = 0.2
+    interval = _IDLE_SECONDS
 
     def __init__(self, document: DocumentFeed) -> None:
         self._document = document
@@ -107,6 +109,7 @@ class PreviewFeed:
         self._blocks: list[str] = []
 
     def poll(self) -> dict[str, Any] | None:
+        self.interval = 0.2 if self._document.mode == "preview" else _IDLE_SECONDS
         if self._document.mode != "preview" or not (document := self._document.document()):
             return None
         view = document.view()

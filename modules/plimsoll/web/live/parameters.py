@@ -34,14 +34,15 @@ def parameters(app: App) -> dict[str, Any]:
     model, presets = page_model(app), app.parameters.presets
     sampling = app.parameters.for_page(model)
     chosen, missing = app.parameters.chosen()
+    usable = presets.usable()
     base = chosen.values if chosen else model and model.recommended_sampling
     return {
         "chosen": sampling.preset,
         "edited": sampling.edited,
         "own": bool(chosen and presets.is_own(chosen)),
         "description": chosen.description if chosen else _describe_automatic(model),
-        "shipped": [AUTOMATIC, *(each.name for each in presets.usable() if not presets.is_own(each))],
-        "saved": [each.name for each in presets.usable() if presets.is_own(each)],
+        "shipped": [AUTOMATIC, *(each.name for each in usable if not presets.is_own(each))],
+        "saved": [each.name for each in usable if presets.is_own(each)],
         "notices": list(filter(None, [missing, chosen and chosen.notice])),
         "skipped": presets.problems(),
         "showing": repr((app.parameters.choices, base)),  # when it changes, so must the controls

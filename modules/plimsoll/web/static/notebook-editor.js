@@ -84,9 +84,12 @@ export class Editor {
   #paint() {
     const { text, generated } = this.#writing;
     const cuts = [...new Set([0, text.length, this.#seenFrom, ...generated.flat()])].sort((a, b) => a - b);
+    const endOf = new Map(generated);
+    let generatedUntil = 0;
     const pieces = cuts.slice(1).map((end, index) => {
       const start = cuts[index];
-      const byModel = generated.some(([from, to]) => from <= start && end <= to);
+      generatedUntil = endOf.get(start) ?? generatedUntil;
+      const byModel = start < generatedUntil;
       return [text.slice(start, end), start < this.#seenFrom ? "unseen" : byModel ? "generated" : ""];
     });
     pieces.push(["\u200b", ""]); // gives an empty last line its height

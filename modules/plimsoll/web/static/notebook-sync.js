@@ -16,6 +16,8 @@ export class OpenDocument {
   notice = null;
   #typist = Math.random().toString(36).slice(2);
   #awaited = 0; // the revision that a change will lead to
+  #holds = 0; // calls during which nothing may be typed
+  #oldest = 0; // news of an earlier revision is an echo of our own typing
   #queue = Promise.resolve();
   #timer = null;
   #heard = null;
@@ -27,7 +29,8 @@ export class OpenDocument {
   }
 
   get busy() {
-    return !(this.state || this.unsaved) || Boolean(this.state?.running) || this.#awaited > this.revision;
+    const changing = this.#holds > 0 || this.#awaited > this.revision || Boolean(this.state?.running);
+    return changing || !(this.state || this.unsaved);
   }
 
   /** Whether `state` is what is on show, and not an echo of earlier typing. */
@@ -49,48 +52,48 @@ export class OpenDocument {
 
   /** `which` is an id, null for the latest, or a function that makes a document and gives its id. */
   open(which) {
+    const again = which === this.id;
     return this.#inTurn(async () => {
-      const again = which === this.id;
       this.notice = null;
       if (!this.state) this.#recallUnsaved();
       await this.#save();
       await this.#follow(again ? this.id : typeof which === "function" ? await which() : which);
-    });
+    }, !again);
   }
 
   /** Saves first. */
   run(action, values = {}) {
+    const { id } = this;
     return this.#inTurn(async () => {
       await this.#save();
-      await call(action, { document: this.id, ...values });
+      if (this.id === id) await call(action, { document: id, ...values });
     });
   }
 
   /** As `run`, but the text cannot be typed in until the change has come back. */
   change(action, values = {}) {
-    this.#awaited = Infinity;
-    this.onChange();
+    const { id } = this;
     return this.#inTurn(async () => {
-      try {
-        const id = this.id;
-        await this.#save();
-        if (this.id !== id) return;
-        const { revision } = this;
-        this.notice = null;
-        await call(action, { document: id, revision, ...values });
-        this.#awaited = revision + 1;
-      } finally {
-        if (this.#awaited === Infinity) this.#awaited = 0;
-      }
-    });
+      await this.#save();
+      if (this.id !== id) return;
+      const { revision } = this;
+      this.notice = null;
+      await call(action, { document: id, revision, ...values });
+      this.#awaited = revision + 1;
+    }, true);
   }
 
   /** One at a time, so that each knows the revision that the last one left. */
-  #inTurn(work) {
+  #inTurn(work, holdsTyping = false) {
+    this.#holds += holdsTyping;
+    this.onChange();
     this.#queue = this.#queue
       .then(work)
       .then(() => (this.refusal = null), (error) => (this.refusal = error.message))
-      .then(() => this.#adopt());
+      .then(() => {
+        this.#holds -= holdsTyping;
+        this.#adopt();
+      });
     return this.#queue;
   }
 
@@ -110,7 +113,7 @@ export class OpenDocument {
     });
     if (this.unsaved === writing) this.unsaved = null;
     keep(`notebook.unsaved.${document}`, null);
-    [this.id, this.revision] = [saved.id, saved.revision];
+    [this.id, this.revision, this.#oldest] = [saved.id, saved.revision, saved.revision];
     this.#keepUnsaved();
     if (saved.id === document) return;
     this.notice = COPIED;
@@ -120,13 +123,9 @@ export class OpenDocument {
   async #follow(wanted) {
     this.#heard = null;
     const id = await call("open_notebook", { document: wanted });
-    if (id !== this.id) {
-      await this.#save(); // whatever was typed meanwhile belongs to the one that is left
-      this.state = null;
-    }
-    // A restart may have gone back on a continuation's revision.
-    if (!this.unsaved) this.revision = 0;
-    [this.id, this.#awaited] = [id, 0];
+    if (id !== this.id && this.unsaved) return this.#save(); // typed in one that has just been deleted
+    if (id !== this.id) this.state = null;
+    [this.id, this.#awaited, this.#oldest] = [id, 0, 0];
     for (const storage of ["sessionStorage", "localStorage"]) keep("notebook.open", id, storage);
     if (!this.state) this.#recallUnsaved();
   }
@@ -152,7 +151,7 @@ export class OpenDocument {
 
   #adopt() {
     const heard = this.#heard;
-    if (heard?.writing && heard.id === this.id && !this.unsaved && heard.revision >= this.revision) {
+    if (heard?.writing && heard.id === this.id && !this.unsaved && heard.revision >= this.#oldest) {
       [this.state, this.revision] = [heard, heard.revision];
     }
     this.onChange();

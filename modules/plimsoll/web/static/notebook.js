@@ -1,5 +1,6 @@
 import { button, copy, details, el, fill, isComposing, note, onEscape, problem, progress, redraw, showStage } from "./dom.js";
 import { serving } from "./engine.js";
+import { Follower } from "./follow.js";
 import { keep, recall } from "./keep.js";
 import { act, current, watch } from "./live.js";
 import { mountDocuments } from "./notebook-documents.js";
@@ -18,7 +19,7 @@ export function mount(root) {
   const { box } = editor;
   const open = new OpenDocument(() => queueMicrotask(draw));
   const drawDocuments = mountDocuments(find("documents"), open, box);
-  const drawTokens = mountTokenView(find("tokens"));
+  const drawTokens = following(find("tokens"), mountTokenView(find("tokens")));
   const updateOdds = mountOdds(find("odds"), open, editor);
   let shown = {};
   let mode = "write";
@@ -29,9 +30,11 @@ export function mount(root) {
     if (!open.settled || state === shown) return;
     const { writing, at, running, seen } = state;
     const whole = running ? withGenerated(writing, at, state.text) : writing;
-    const end = state.id === shown.id && shown.running ? at + whole.text.length - shown.writing.text.length : undefined;
-    editor.show(whole, seen?.start ?? 0, running ? at + state.text.length : end);
-    if (state.id !== shown.id) editor.place(running ? at + state.text.length : whole.text.length);
+    const [another, changed] = [state.id !== shown.id, whole.text !== box.value];
+    const base = running ? writing : !another && shown.running && shown.writing;
+    const cursor = base ? at + whole.text.length - base.text.length : undefined;
+    editor.show(whole, seen?.start ?? 0, cursor);
+    if (another && changed) editor.place(cursor ?? whole.text.length);
     find("legend").hidden = whole.generated.length === 0;
     shown = state;
   }
@@ -46,7 +49,7 @@ export function mount(root) {
     start.disabled = !open.state && !unsaved;
     [start.hidden, stop.hidden] = [running, !running];
     for (const [control, able] of [[undo, canUndo || unsaved], [redo, canRedo && !unsaved], [retry, canRetry && !unsaved]]) {
-      if (!able && document.activeElement === control) box.focus({ preventScroll: true });
+      if (!able && document.activeElement === control) focusSheet();
       control.disabled = !able;
     }
     fill(find("saved"), unsaved ? "Not saved yet" : box.value && !running && "Saved");
@@ -92,6 +95,26 @@ export function mount(root) {
     if (current("connected")) act("view_notebook", { mode });
   }
 
+  function focusSheet() {
+    (mode === "write" ? box : find(mode)).focus({ preventScroll: true });
+  }
+
+  /** For a view that the reader has at its end: it stays there as the model writes. */
+  function following(sheet, drawSheet) {
+    const follower = new Follower(sheet);
+    return (news) => {
+      follower.look();
+      drawSheet(news);
+      if (open.state?.running) follower.keepUp();
+    };
+  }
+
+  function drawPreview({ keep: kept, blocks }) {
+    const preview = find("preview");
+    while (preview.children.length > kept) preview.lastChild.remove();
+    preview.insertAdjacentHTML("beforeend", blocks.join("")); // markdown.py has escaped it
+  }
+
   function showOdds(wanted) {
     find("odds").hidden = !wanted;
     find("odds-toggle").setAttribute("aria-expanded", wanted);
@@ -105,7 +128,7 @@ export function mount(root) {
 
   function writeAt(at) {
     if (open.busy) return;
-    box.focus({ preventScroll: true });
+    focusSheet();
     editor.place(at);
     change("continue_notebook", { at });
   }
@@ -117,7 +140,7 @@ export function mount(root) {
   redo.onclick = () => change("redo_notebook");
   stop.onclick = () => {
     act("stop_notebook");
-    box.focus({ preventScroll: true });
+    focusSheet();
   };
   onEscape(root, () => stop.hidden || stop.click());
   find("sheet").parentNode.onkeydown = (event) => {
@@ -143,11 +166,7 @@ export function mount(root) {
   showOdds(Boolean(recall("notebook.odds", "sessionStorage")));
   watch("connected", (connected) => connected && setMode(recall("notebook.mode", "sessionStorage") ?? mode));
   watch("notebookTokens", drawCount);
-  watch("notebookPreview", ({ keep: kept, blocks }) => {
-    const preview = find("preview");
-    while (preview.children.length > kept) preview.lastChild.remove();
-    preview.insertAdjacentHTML("beforeend", blocks.join("")); // markdown.py has escaped it
-  });
+  watch("notebookPreview", following(find("preview"), drawPreview));
   let model;
   watch("engine", (engine) => {
     const backend = serving(engine);
