@@ -129,6 +129,8 @@ def test_any_name_is_kept_as_typed_inside_the_folder_or_refused(tmp_path_factory
         ("Bad.yaml", "top_p: [", "not valid YAML"),
         ("Bad.yml", "top_p: 7", "top_p cannot be 7"),
         ("Bad.yaml", "temprature: 1", "sets no sampling option"),
+        ("Bad.yaml", "", "is empty"),
+        ("Bad.yaml", "top_k:", "top_k cannot be None"),
         ("Bad.txt", "Some notes.", "must hold lines"),
         ("Bad.txt", "top_k=len('ab')", "top_k cannot be"),
     ],

@@ -54,8 +54,10 @@ def read_preset(name: str, path: Path) -> Preset:
     except OSError as error:
         raise PlimsollError(f"Could not read {path}: {error.strerror}.") from None
     found = _assignments(text, path) if path.suffix.lower() == ".txt" else read_yaml_mapping(path)
+    if not text.strip():
+        raise PlimsollError(f"{path} is empty. A preset with every sampler off holds `{{}}`.")
     written = {key.strip().lower().replace("-", "_"): value for key, value in found.items()}
-    written = _without_retired_keys({key: value for key, value in written.items() if value is not None})
+    written = _without_retired_keys(written)
     known = {key: value for key, value in written.items() if SamplingOptions.knows(key)}
     if written and not known:
         raise PlimsollError(f"{path} sets no sampling option: it has {', '.join(list(written)[:3])}.")
