@@ -166,7 +166,7 @@ def test_notes_that_will_not_shrink_are_answered_in_sections(analyses):
 
 def test_invented_quotes_never_reach_the_answer_and_real_ones_are_not_lost_in_it(analyses):
     def invent(prompt, job):
-        return "Door 2 has 2222." if "Quotes from" in prompt else "The secret code of door 1 is 9999."
+        return "Door 2 has 2222." if "Excerpts from" in prompt else "The secret code of door 1 is 9999."
 
     backend = Scripted(invent)
     answer = analyse(analyses, backend, task(SEARCH))

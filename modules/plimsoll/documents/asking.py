@@ -119,7 +119,13 @@ class Asker:
     def _exchange(self, messages: Messages, is_answer: bool) -> Exchange:
         """Reasoning would take the room of the notes, so it is only for the answer."""
         thinking = self._task.thinking if is_answer else False
-        return prepare_exchange(self._renderer, self.model.tokenizer, messages, thinking=thinking)
+        return prepare_exchange(
+            self._renderer,
+            self.model.tokenizer,
+            messages,
+            thinking=thinking,
+            continue_last=_is_begun(messages),
+        )
 
     def _run(
         self, messages: Messages, sampling: SamplingOptions, listener: Listener, is_answer: bool
@@ -129,7 +135,7 @@ class Asker:
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
         job = self._backend.submit(Request(exchange.chat.prompt, sampling, exchange.form))
         may_repeat = sampling.ban_eos_token or (is_answer and self._task.has_fixed_form)
-        draft = Draft(exchange.new_parser(), listener, ends_loops=not may_repeat)
+        draft = Draft(exchange.new_parser(), listener, not may_repeat, lists_quotes=_is_begun(messages))
         with self._stoppable(job):
             for event in job:
                 if isinstance(event, Failed):
@@ -138,15 +144,15 @@ class Asker:
                     listener(event)
                 elif isinstance(event, Text):
                     draft.add(event.text)
-                    if draft.looped:
+                    if draft.ending:
                         job.cancel()
         assert isinstance(event, Done)
         draft.finish()
-        explanation = [event.explanation] if is_answer and event.explanation and not draft.looped else []
+        explanation = [event.explanation] if is_answer and event.explanation and not draft.ending else []
         return Reply(
             draft.text.strip(),
             draft.reasoning.strip(),
-            "loop" if draft.looped else event.reason,
+            draft.ending or event.reason,
             event.usage,
             event.seed,
             (*exchange.chat.notes, *event.notices, *explanation),
@@ -171,3 +177,7 @@ class Asker:
 
 def _for_notes(limit: int) -> SamplingOptions:
     return SamplingOptions(temperature=0, max_new_tokens=limit)
+
+
+def _is_begun(messages: Messages) -> bool:
+    return bool(messages[-1]["role"] == "assistant")

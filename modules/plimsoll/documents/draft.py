@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Literal
 
 from plimsoll.core.events import Progress
 from plimsoll.documents.results import Thinking, Writing
@@ -11,16 +12,20 @@ Listener = Callable[[Progress | Thinking | Writing], None]
 
 _THREE_TIMES = re.compile(r"(.{16,600}?)\1\1", re.DOTALL)
 _WINDOW = 1800
+_REMARK = re.compile(r'(?<=["”])\s*\n\n\s*[^\W\d]')  # after a list of quotes, a paragraph about them
 
 
 class Draft:
-    def __init__(self, parser: pieces.ReplyParser, listener: Listener, ends_loops: bool) -> None:
+    def __init__(
+        self, parser: pieces.ReplyParser, listener: Listener, ends_loops: bool, lists_quotes: bool
+    ) -> None:
         self.text = ""
         self.reasoning = ""
-        self.looped = False
+        self.ending: Literal["end", "loop"] | None = None  # set once the rest is of no use
         self._parser = parser
         self._listener = listener
         self._ends_loops = ends_loops
+        self._lists_quotes = lists_quotes
 
     def add(self, text: str) -> None:
         self._take(self._parser.feed(text))
@@ -33,11 +38,13 @@ class Draft:
             if isinstance(piece, pieces.Thought):
                 self.reasoning += piece.text
                 self._listener(Thinking(piece.text))
-            elif isinstance(piece, pieces.Answer) and not self.looped:
+            elif isinstance(piece, pieces.Answer) and not self.ending:
                 self.text += piece.text
                 self._listener(Writing(piece.text))
                 if self._ends_loops and (period := _period_at_end(self.text)):
-                    self.text, self.looped = _without_repeats(self.text, period), True
+                    self.text, self.ending = _without_repeats(self.text, period), "loop"
+                elif self._lists_quotes and (remark := _REMARK.search(self.text)):
+                    self.text, self.ending = self.text[: remark.start()], "end"
 
 
 def _period_at_end(text: str) -> int:

@@ -67,7 +67,8 @@ def check_quoted(notes: str, source: str) -> Checked:
 
 
 def as_lines(source: str, spans: tuple[Span, ...]) -> str:
-    return "\n".join(dict.fromkeys(f"- {one_line(source[start:end])}" for start, end in spans))
+    lines = (one_line(source[start:end]).removeprefix("- ") for start, end in spans)
+    return "\n".join(f"- {line}" for line in dict.fromkeys(lines))
 
 
 def figures(terms: frozenset[str]) -> frozenset[str]:

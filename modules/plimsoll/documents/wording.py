@@ -17,11 +17,17 @@ class Wording:
     def notes(self, source: str, place: str = "", before: str = "") -> Messages:
         lead = f"This part is from: {place}\n\n" if place else ""
         lead += f"What came before: {before}\n\n" if before else ""
-        if self.searches:
-            ask = f"Copy, word for word, only the sentences of the text that help with {self._task}"
-        else:
-            ask = f"Write brief notes on this part, in two to four sentences, that help with {self._task}"
-        return self._messages(f"{lead}{_fenced(source)}\n\n{ask}")
+        text = f"{lead}{_fenced(source)}\n\n"
+        if not self.searches:
+            return self._messages(
+                f"{text}Write brief notes on this part, in two to four sentences, that help with {self._task}"
+            )
+        # Left to begin its own reply, a small model says that there is nothing, or copies from the top.
+        ask = f"{self.instruction}\n" if self.repeats else "Think of the task. "
+        return [
+            *self._messages(f"{text}{ask}Quote only the sentences about this, and nothing else."),
+            {"role": "assistant", "content": 'The only sentences about it are:\n- "'},
+        ]
 
     def merge(self, notes: str) -> Messages:
         if self.searches:
@@ -32,8 +38,14 @@ class Wording:
         return self._messages(f"Notes on a stretch of the document, in order:\n{_fenced(notes)}\n\n{ask}")
 
     def from_notes(self, notes: str, earlier: Sequence[ChatMessage] = ()) -> Messages:
-        lead = "Quotes from the document" if self.searches else "Notes on the whole document, in order"
-        return self._messages(f"{lead}:\n{_fenced(notes)}\n\n{self._last_word}", earlier)
+        if not self.searches:
+            return self._messages(
+                f"Notes on the whole document, in order:\n{_fenced(notes)}\n\n{self._last_word}", earlier
+            )
+        # Given a list, a small model comments on each item.
+        excerpts = _fenced("\n".join(line.removeprefix("- ") for line in notes.split("\n")))
+        ask = f"{self._last_word}\nBe brief, and ignore the excerpts that are about something else."
+        return self._messages(f"Excerpts from the document:\n{excerpts}\n\n{ask}", earlier)
 
     def from_sources(
         self, sources: Sequence[tuple[str, str]], earlier: Sequence[ChatMessage] = ()
