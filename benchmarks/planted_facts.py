@@ -55,7 +55,7 @@ def planted(text: str, tokens: int, backend: Backend) -> str:
     length = tokens * 4
     for _ in range(4):
         cut = text[:length]
-        ends = [span.end for span in sentences(cut)]
+        ends = [end for _, end in sentences(cut) if cut[:end].rstrip("’)").endswith((".", "!", "?"))]
         for depth, fact in sorted(depths.items(), reverse=True):
             at = next(end for end in ends if end >= length * depth)
             cut = f"{cut[:at]} {fact}{cut[at:]}"

@@ -13,12 +13,12 @@ from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.documents.export import as_markdown
-from plimsoll.documents.results import Answer, Merged, Noted, Working, Writing
+from plimsoll.documents.results import Answer, Merged, Noted, Thinking, Working, Writing
 from plimsoll.documents.service import Analyses
 from plimsoll.documents.task import Task
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.prompts.renderer import Renderer
-from tests.documents.scripted import Scripted, fenced
+from tests.documents.scripted import CHATML, Scripted, fenced
 
 SEARCH = "List every secret code."
 CODES = [f"The secret code of door {door} is {1111 * door}." for door in range(1, 4)]
@@ -271,3 +271,36 @@ def test_a_question_reads_the_matching_pages_unless_none_match_or_all_is_asked_f
     ]
     assert analyse(analyses, backend, replace(unmatched, earlier=earlier)).method == "passages"
     assert "The second." in backend.prompts[-1]
+
+
+def test_a_model_that_always_reasons_does_so_only_for_the_answer(analyses):
+    def reason(prompt, job):
+        text = first_sentence(prompt, job)
+        return f"Let me see.\n</think>\n\n{text}" if prompt.endswith("<think>\n") else text
+
+    template = CHATML.replace("assistant\n{% endif", "assistant\n<think>\n{% endif")
+    backend, events = Scripted(reason, template=template, markers=frozenset({"<think>", "</think>"})), []
+    answer = analyse(analyses, backend, task(), events.append)
+    assert [prompt for prompt in backend.prompts if prompt.endswith("<think>\n")] == backend.prompts[-1:]
+    assert answer.reasoning == "".join(event.text for event in events if isinstance(event, Thinking))
+    assert (answer.reasoning, answer.text) == ("Let me see.", f"{answer.notes[0].text} [1]")
+
+
+def test_a_schema_holds_for_the_answer_alone_and_no_citation_breaks_it(analyses):
+    backend = Scripted(lambda prompt, job: '{"door 2": 2222}')
+    sampling = SamplingOptions(json_schema='{"type": "object"}')
+    assert analyse(analyses, backend, replace(task(SEARCH), sampling=sampling)).text == '{"door 2": 2222}'
+    assert [request for request in backend.requests if request.sampling.structure] == backend.requests[-1:]
+
+
+def test_an_answer_that_is_stopped_keeps_its_text_and_is_written_anew_next_time(analyses):
+    work = Work()
+
+    def stop(prompt, job):
+        work.cancel.set()
+        job.cancelled.wait()
+        return "So far"
+
+    answer = analyse(analyses, Scripted(stop), task(text=prose(3)), work=work)
+    assert (answer.text, answer.finish_reason) == ("So far", "cancelled")
+    assert analyse(analyses, Scripted(lambda prompt, job: "All."), task(text=prose(3))).text == "All."

@@ -63,3 +63,9 @@ def test_a_book_takes_a_few_counts_for_each_well_filled_piece(samples):
 def test_a_character_that_cannot_fit_is_refused():
     with pytest.raises(NoRoom):
         list(split("ab語", lambda piece: len(piece.encode()), 2))
+
+
+def test_a_long_sentence_goes_by_its_clauses_and_a_table_by_its_rows():
+    wrapped = "It went on and\non for a while, " * 30 + "and ended."
+    assert all(wrapped[end - 1] in ",." for _, end in sentences(wrapped))
+    assert len(sentences("apples,12,3.50\n" * 50)) == 50

@@ -31,6 +31,7 @@ _BOUNDARIES = (
 _HEADING_LINE = re.compile(rf"^[ \t]{{0,8}}{_HEADING}[^\n]{{0,80}}$", re.MULTILINE)
 _SENTENCE_BREAK = re.compile(rf"{_PARAGRAPH_END}|{_SENTENCE_END}|\n(?=[ \t]{{0,8}}(?:[-*•|#]|\d+[.)]) )")
 _LONGEST_SENTENCE = 400
+_LONGEST_WRAPPED = 2000
 _OVERLAP = 0.08
 _MOST_CHARACTERS_PER_TOKEN = 32
 
@@ -124,7 +125,10 @@ def _short_spans(text: str, start: int, end: int) -> Iterator[Span]:
     if end - start <= _LONGEST_SENTENCE:
         yield Span(start, end)
         return
-    for line in text[start:end].splitlines(keepends=True):
+    long = text[start:end]
+    if len(long) <= _LONGEST_WRAPPED and long.rstrip().rstrip(_CLOSERS).endswith(tuple(".!?:;。")):
+        long = long.replace("\n", " ")  # prose, whose lines end anywhere
+    for line in long.splitlines(keepends=True):
         for piece in split(line, len, _LONGEST_SENTENCE, overlap=0):
             yield Span(start + piece.start, start + piece.end)
         start += len(line)
