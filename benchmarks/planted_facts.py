@@ -49,7 +49,7 @@ LONG_TOKENS, SHORT_TOKENS, CONTEXT, ONE_PASS_CONTEXT = 11_000, 7_000, 2048, 8192
 
 
 def planted(text: str, tokens: int, backend: Backend) -> str:
-    """The text's start, with the facts at 5%, 15% and so on, each between two sentences: `tokens` in all."""
+    """The text's start, with the facts after sentences at 5%, 15% and so on: `tokens` in all."""
     depths = {(tenth + 0.5) / 10: fact for tenth, fact in enumerate(FACTS.values())}
     depths |= {(fifth + 0.5) / 5: fact for fifth, fact in enumerate(REWORDED.values())}
     length = tokens * 4
@@ -64,7 +64,8 @@ def planted(text: str, tokens: int, backend: Backend) -> str:
 
 
 def found(text: str) -> str:
-    return f"{sum(code in text for code in FACTS)} of 10, and {sum(code in text for code in REWORDED)} of 5 reworded"
+    facts, reworded = (sum(code in text for code in codes) for codes in (FACTS, REWORDED))
+    return f"{facts} of 10, and {reworded} of 5 reworded"
 
 
 def show(event: AnalysisEvent) -> None:

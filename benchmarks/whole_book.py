@@ -1,6 +1,8 @@
 """Time and peak memory of summarising an eighth of a book, and all of it, in a context of 2,048.
 
-python benchmarks/whole_book.py MODEL TEXT_FILE
+With --batching: the time for a fifth of it in a context of 8,192, four parts at once and in turn.
+
+python benchmarks/whole_book.py MODEL TEXT_FILE [--batching] [--threads N]
 """
 
 import argparse
@@ -69,9 +71,17 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("text", type=Path)
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--batching", action="store_true")
     arguments = parser.parse_args()
     options = LoadOptions(n_ctx=2048).updated({"threads": arguments.threads} if arguments.threads else {})
     book = read_file(arguments.text).text
+    if arguments.batching:
+        together, in_turn = (
+            measure(arguments.model, options.updated({"n_ctx": 8192, "n_seq": n_seq}), book[: len(book) // 5])
+            for n_seq in (8, 2)
+        )
+        print(f"Speed of four parts at once / in turn: {in_turn[0] / together[0]:.2f}")
+        return
     eighth = measure(arguments.model, options, book[: len(book) // 8])
     whole = measure(arguments.model, options, book)
     print(

@@ -160,7 +160,7 @@ def test_notes_that_will_not_shrink_are_answered_in_sections(analyses):
         f"{prose(3, door)} The secret code of door {door} is {7000 + door}." for door in range(70)
     )
     answer = analyse(analyses, Scripted(lambda prompt, job: "Hm."), task(SEARCH, text))
-    assert "sections" in answer.notices[0]
+    assert "sections" in " ".join(answer.notices)
     assert all(f"is {7000 + door}." in answer.text for door in range(70))
 
 
@@ -171,6 +171,7 @@ def test_invented_quotes_never_reach_the_answer_and_real_ones_are_not_lost_in_it
     backend = Scripted(invent)
     answer = analyse(analyses, backend, task(SEARCH))
     assert answer.notes[0].unverified == ("The secret code of door 1 is 9999.",)
+    assert "not in the text" in answer.notices[0]
     assert "9999" not in backend.prompts[-1]
     assert (
         answer.text

@@ -43,8 +43,10 @@ def test_a_question_is_never_query_syntax(question):
     assert best(Document("a.txt", "Nothing here."), question) == []
 
 
-def test_an_embedding_model_finds_what_shares_no_word(app, samples):
-    app.catalog.resolve("sentence-transformers/all-MiniLM-L6-v2", Work())
+def test_an_embedding_model_finds_what_shares_no_word(app, samples, minilm_gguf, monkeypatch):
+    app.folders.models.mkdir(parents=True, exist_ok=True)
+    (app.folders.models / "mini.gguf").symlink_to(minilm_gguf)
+    monkeypatch.setattr(app.embeddings, "default_name", lambda: "mini.gguf")  # which starts the sooner
     text = (samples / "documents" / "udhr-eng.txt").read_text()
     # The Korean takes more tokens than the model holds, and must be embedded in pieces.
     document = Document("a.txt", text[-5000:] + "\n\n" + "모든 인간은 자유롭다. " * 60)

@@ -71,7 +71,7 @@ def test_the_command_reads_all_resumes_after_a_kill_and_then_loads_no_model(flag
     assert resumed.returncode == 0 and "Part 1:" not in resumed.stderr, resumed.stderr
     parts = json.loads(resumed.stdout)["parts"]
     text, covered = files[0].read_text(), 0
-    for part in (part for part in parts if part["file"] == files[0].name):
+    for part in (part for part in parts if part["file"] == str(files[0])):
         assert part["start"] <= covered and part["source"] == text[part["start"] : part["end"]]
         covered = part["end"]
     assert covered == len(text) and parts[-1]["pages"] == [1, 1]
@@ -82,7 +82,7 @@ def test_the_command_reads_all_resumes_after_a_kill_and_then_loads_no_model(flag
 def test_standard_input_that_fits_is_one_part_and_can_leave_nothing_behind(flags, tmp_path):
     result = plimsoll("summarize", *flags, "--json", "--no-keep", data_dir=tmp_path, stdin="A short text.")
     [part] = json.loads(result.stdout)["parts"]
-    assert (part["file"], part["source"]) == ("standard input", "A short text.")
+    assert (part["file"], part["source"]) == ("-", "A short text.")
     assert not (tmp_path / "notes.db").exists()
 
 

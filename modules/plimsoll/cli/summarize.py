@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plimsoll.catalog.paths import path_from
@@ -55,12 +54,17 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     flags, sampling_flags = read_load_flags(arguments), read_sampling_flags(arguments)
     with terminal_work() as work:
         documents = [_read(name, arguments.encoding, work) for name in arguments.files or ["-"]]
+        paths = [_shown(name) for name in arguments.files or ["-"]]
+        if len({document.name for document in documents}) < len(documents):
+            documents = [
+                replace(document, name=path) for document, path in zip(documents, paths, strict=True)
+            ]
         with closing(Runtime(folders, flags, sampling_flags)) as runtime:
             answer = _answer(runtime, arguments, documents, work)
     for notice in answer.notices:
         _log.warning("%s", notice)
     if arguments.json:
-        print(json.dumps(_as_json(answer, documents), indent=2))
+        print(json.dumps(_as_json(answer, documents, paths), indent=2))
     elif arguments.markdown:
         print(export.as_markdown(answer, documents, arguments.instruction), end="")
     else:
@@ -72,7 +76,7 @@ def _read(name: str, encoding: str | None, work: Work) -> Document:
     from plimsoll.documents.reading import MAX_FILE_BYTES, read_document, read_file
 
     if name != "-":
-        document = replace(read_file(path_from(name), encoding, work), name=_shown(name))
+        document = read_file(path_from(name), encoding, work)
     elif not sys.stdin or sys.stdin.isatty():
         raise PlimsollError("Name a file to read, or pipe a text into `plimsoll summarize`.")
     else:
@@ -82,8 +86,9 @@ def _read(name: str, encoding: str | None, work: Work) -> Document:
     return document
 
 
-def _shown(name: str) -> str:
-    return Path(name).name.encode(errors="replace").decode()
+def _shown(argument: str) -> str:
+    """Bytes that are not of the locale's encoding come as lone surrogates."""
+    return argument.encode(errors="replace").decode()
 
 
 def _answer(
@@ -97,8 +102,9 @@ def _answer(
     sampling = runtime.parameters.for_programs(facts).options
     if not (arguments.preset or {"temperature", "do_sample"} & vars(arguments).keys()):
         sampling = sampling.updated({"temperature": 0})  # sampling makes a small model miscopy facts
-    instruction = arguments.instruction.encode(errors="replace").decode()
-    task = Task(documents, instruction, sampling, read_everything=True, keep=not arguments.no_keep)
+    task = Task(
+        documents, _shown(arguments.instruction), sampling, read_everything=True, keep=not arguments.no_keep
+    )
     setup = [model_key(facts), runtime.models.options_for(facts).given()]
     if answer := runtime.analyses.recall(task, setup):
         _log.info("This job was done before, and its result was kept.")
@@ -144,12 +150,12 @@ def _show(event: "AnalysisEvent", work: Work) -> None:
         _log.info("Part %d: %s", event.notes.part + 1, notes or "nothing to note")
 
 
-def _as_json(answer: "Answer", documents: Sequence[Document]) -> dict[str, object]:
+def _as_json(answer: "Answer", documents: Sequence[Document], paths: Sequence[str]) -> dict[str, object]:
     from plimsoll.documents.results import Notes
     from plimsoll.documents.task import Passage
 
     def place(passage: Passage) -> dict[str, object]:
-        name = documents[passage.document].name
+        name = paths[passage.document]
         return {"file": name, "start": passage.start, "end": passage.end, "pages": passage.pages}
 
     # What the model wrote about a text that it read whole is the answer.

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 
 from plimsoll.documents.asking import Asker
-from plimsoll.documents.intent import intent_of
+from plimsoll.documents.intent import intent_of, subject_of
 from plimsoll.documents.room import share_out
 from plimsoll.documents.splitting import headings
 from plimsoll.documents.task import Passage, Task
@@ -19,7 +19,9 @@ class Desk:
         self.asker = asker
         self.n_ctx = n_ctx
         self.intent = intent_of(task.request, task.in_doubt)
-        self.topic = Topic(task.request, self.intent)
+        self.topic = Topic(
+            subject_of(task.request, self.intent), max((one.text for one in task.documents), key=len)
+        )
         is_short = asker.count_text(task.request) <= min(self.n_ctx // 12, 256)
         self.wording = Wording(task.request, searches=self.intent != "overview", repeats=is_short)
         self.overhead = asker.count(self.wording.notes(""))

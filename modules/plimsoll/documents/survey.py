@@ -47,6 +47,11 @@ class Survey:
             except BaseException:
                 self._desk.asker.abandon()
                 raise
+        if doubtful := [notes.part for notes in self.notes if notes.unverified]:
+            self.notices.append(
+                f"The notes on {name_parts(doubtful)} quoted words that are not in the text. "
+                "They were not passed on as quotes."
+            )
         if self._cut_off:
             self.notices.append(
                 f"The notes on {name_parts(self._cut_off)} reached their limit of {self._desk.room.notes:,} "
