@@ -98,7 +98,7 @@ def test_a_chain_that_would_overflow_the_stack_is_refused_and_a_merely_large_sch
 def test_hints_and_misspelt_keywords_are_named_in_a_notice():
     schema = {"type": "string", "format": "path", "maxlength": 3, "title": "T", "x-order": 1}
     (notice,) = check_grammar(grammar(schema))
-    assert notice.endswith("enforced: the format path (at #), the keyword maxlength (at #).")
+    assert notice.endswith("enforced: the format path, the keyword maxlength.")
     assert Runner(noisy_model()).run(PROMPT, json_schema=schema).done.notices == (notice,)
 
 

@@ -1,4 +1,5 @@
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -133,3 +134,10 @@ def test_a_formula_makes_nothing_but_mathml(latex):
         assert tag in ("p", "code") or tag.startswith("m")
         assert not attributes.keys() & {"href", "style", "class", "id", "src"}
         assert "999em" not in attributes.values()
+
+
+def test_bare_json_is_shown_as_code():
+    text = '{\n  "a": "*b* \\\\ c"\n}'
+    code, prose = render_blocks(f'{text}\n\n["Title"](https://a.example/)')
+    assert unescape(re.sub("<[^>]*>", "", code.partition("<pre")[2].partition(">")[2])).strip() == text
+    assert prose.startswith("<p><a ")

@@ -11,15 +11,16 @@ from plimsoll.processes.child import ChildDied
 from plimsoll.processes.service import Service
 
 # llguidance recurses once for each level of rules and brackets, and some thousands overflow its stack.
-# A grammar with more of them than this is tried in a process of its own.
+# A grammar with more of them than this, or a long one, is tried in a process of its own.
 _SAFE_PARTS = 500
+_SAFE_LENGTH = 20_000
 _TIME_LIMIT_SECONDS = 20
 
 
 @functools.lru_cache(maxsize=64)
 def check_grammar(grammar: Grammar) -> tuple[str, ...]:
     """Raises a PlimsollError that names the keyword or line. Returns notices of hints left out."""
-    if sum(map(grammar.source.count, "{[(:")) <= _SAFE_PARTS:
+    if len(grammar.source) <= _SAFE_LENGTH and sum(map(grammar.source.count, "{[(:")) <= _SAFE_PARTS:
         return _Trial().run(grammar)
     trial = Service(f"{__name__}:_Trial", role="The grammar's trial")
     try:

@@ -88,7 +88,7 @@ class ReadySchema:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        named = [f"{what} (at {where})" for what, where in self._left_out.items()]
+        named = [f"{what}{_at(where)}" for what, where in self._left_out.items()]
         if len(named) > 5:
             named[5:] = [f"and {len(named) - 5} more"]
         return (f"These parts of the JSON schema are not enforced: {', '.join(named)}.",) if named else ()
@@ -128,7 +128,7 @@ class ReadySchema:
             return False
         if key == "$ref" and not str(value).startswith("#"):
             raise PlimsollError(
-                f"The JSON schema's $ref at {place} points outside it, and nothing is ever fetched. "
+                f"The JSON schema's $ref{_at(place)} points outside it, and nothing is ever fetched. "
                 "Copy that schema into $defs."
             )
         if key == "format" and value not in _FORMATS:
@@ -142,10 +142,14 @@ class ReadySchema:
     def _cannot_enforce(self, key: str, place: str) -> None:
         if self._strict:
             raise PlimsollError(
-                f"The JSON schema's keyword {key} (at {place}) cannot be enforced while a reply is written. "
+                f"The JSON schema's keyword {key}{_at(place)} cannot be enforced while a reply is written. "
                 "Take it out, and check for it afterwards."
             )
         self._left_out.setdefault(f"the keyword {key}", place)
+
+
+def _at(place: str) -> str:
+    return "" if place == "#" else f" (at {place})"
 
 
 def _levels(value: Any) -> Iterator[list[Any]]:

@@ -8,6 +8,7 @@ from html import escape
 import pygments
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
 from pygments.formatters.html import HtmlFormatter
@@ -18,6 +19,7 @@ from plimsoll.web.markdown_maths import add_maths, render_formula
 
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n?|\n")
+_JSON_START = re.compile(r'\{\s*"[^"\n]*"\s*:|\[\s*\{\s*"|\[\n\s*["\[\d]')
 _LONGEST_HIGHLIGHTED = 50_000
 
 
@@ -100,8 +102,21 @@ class _Renderer(RendererHTML):
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
     add_maths(parser)
+    parser.core.ruler.after("block", "bare_json", _fence_json)
     # A line such as "[1]: https://..." would vanish as a definition; models mean it to be read.
     return parser.enable(["table", "strikethrough"]).disable("reference")
+
+
+def _fence_json(state: StateCore) -> None:
+    """Structured output comes with no fence, and as a paragraph it would lose its backslashes and indents."""
+    tokens = state.tokens
+    for at in reversed(range(len(tokens))):
+        if tokens[at].type == "paragraph_open" and not tokens[at].level:
+            text = tokens[at + 1].content
+            if _JSON_START.match(text):
+                tokens[at : at + 3] = [
+                    Token("fence", "code", 0, map=tokens[at].map, content=text, info="json")
+                ]
 
 
 def _open_link(address: str) -> str:
