@@ -60,8 +60,10 @@ class Driver:
 
 @pytest.fixture(scope="module")
 def driver(tiny, tmp_path_factory):
-    with closing(App(Folders(tmp_path_factory.mktemp("data"), CACHE))) as app:
-        yield Driver(app, tiny.gguf("llama"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))  # with no embedding model to load
+        with closing(App(Folders(tmp_path_factory.mktemp("data"), CACHE))) as app:
+            yield Driver(app, tiny.gguf("llama"))
 
 
 def reading(reply):
@@ -213,6 +215,8 @@ def test_an_excerpt_marks_the_passage_and_numbers_its_pages():
         ("ur", False, None),
     ]
     book = log("Ship", days=2000)
+    closest = [each.text for each in excerpt(book, 0, 10**9, "The key is in a pumpkin.").pieces if each.closest]
+    assert closest == ["The cook hid the brass key inside a pumpkin."]
     cut = excerpt(book, 50_000, 50_100, earlier=1)
     assert "".join(each.text for each in cut.pieces) == book.text[cut.earlier : -cut.later]
     assert excerpt(book, -5, 10**9).later == 0

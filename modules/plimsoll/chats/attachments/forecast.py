@@ -45,8 +45,8 @@ def forecast(
         return Forecast(f"It fits: the model will read all {plan.tokens:,} tokens at once.", whole=True)
     parts = f"{len(plan.passages):,} part{'s' * (len(plan.passages) != 1)}"
     time = f"in {in_words(plan.seconds)}" if plan.seconds else "from the notes that were kept"
-    how = f"It will be read in {parts}, {time}."
+    how = f"it will be read in {parts}, {time}."
     if intent_of(task.request) == "question":
-        how = f"The passages that best match your question will be read. All of it takes {parts}, {time}."
-    too_long = f"{plan.tokens:,} tokens is more than the context of {plan.n_ctx:,} can take."
+        how = f"the passages that best match your question will be read. All of it takes {parts}, {time}."
+    too_long = f"The context of {plan.n_ctx:,} cannot take {plan.tokens:,} tokens at once, so"
     return Forecast(f"{too_long} {how}", whole=False, longer=plan.longer_context)

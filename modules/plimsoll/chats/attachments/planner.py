@@ -13,11 +13,10 @@ from plimsoll.chats.planning import Planner, Turn
 from plimsoll.chats.store import TEMPORARY_PREFIX
 from plimsoll.core.errors import ContextOverflow
 from plimsoll.core.prompt import Prompt
-from plimsoll.documents.citing import Citer, Evidence
+from plimsoll.documents.citing import cite_whole
 from plimsoll.documents.document import Document
-from plimsoll.documents.places import passage_at, whole
+from plimsoll.documents.places import whole
 from plimsoll.documents.results import Answer
-from plimsoll.documents.retrieval import stretches
 from plimsoll.documents.service import Analyses
 from plimsoll.documents.task import Task
 from plimsoll.engine.backend import Backend, LoadedModel
@@ -50,6 +49,11 @@ def is_too_long(message: str, backend: Backend, model: LoadedModel, sampling: Sa
     return longest == model.n_ctx or not fits([message], backend, longest, sampling.max_new_tokens)
 
 
+class _ReadAsDocument(ContextOverflow):
+    def __str__(self) -> str:
+        return "This is more than one prompt holds, so it will be read as a document."
+
+
 class DocumentPlanner:
     """Stands before the ordinary planner, which a chat without documents goes straight to."""
 
@@ -61,7 +65,7 @@ class DocumentPlanner:
         last = turn.branch[-1] if turn.branch and turn.branch[-1].role == "user" else None
         is_long = last is not None and is_too_long(last.content, turn.backend, turn.model, turn.sampling)
         if is_long and turn.is_preview:
-            return Plan(lambda cancel: ())  # there is no one prompt to show
+            return self._preview(turn)
         holdings = find_holdings(turn.branch, is_long)
         if not holdings:
             return self._ordinary(turn)
@@ -75,6 +79,12 @@ class DocumentPlanner:
                 return self._analysis(turn, holdings, newest or holdings, everything)
         plan = self._ordinary(replace(turn, branch=as_spoken(turn.branch, holdings, (), turn.read_file)))
         return replace(plan, notes=(*plan.notes, *_left_out(holdings, {})))
+
+    def _preview(self, turn: Turn) -> Plan:
+        try:
+            return self._ordinary(turn)
+        except ContextOverflow as overflow:
+            raise _ReadAsDocument(overflow.prompt_tokens, overflow.n_ctx) from None
 
     def _whole(
         self, turn: Turn, holdings: Mapping[int, Holding], chosen: Mapping[int, Holding]
@@ -168,12 +178,9 @@ def _with_citations(plan: Plan, turn: Turn, chosen: Mapping[int, Holding]) -> Pl
     def cite(written: str) -> Iterator[Step]:
         # A mark would break the form that a reply was held to.
         is_formal = turn.sampling.json_schema or turn.sampling.regex or turn.sampling.grammar
-        places = [] if is_formal else [passage_at(documents, *each) for each in stretches(documents)]
-        evidence = [Evidence(each, documents[each.document].text[each.start : each.end]) for each in places]
-        citer = Citer(evidence, instruction, written)
-        text = citer.marked_answer()
+        text, citations = (written, ()) if is_formal else cite_whole(documents, instruction, written)
         yield Rewrite(text)
-        yield Extras(recorder.finish(Answer(turn.begun + text, "whole", passages, citer.citations)))
+        yield Extras(recorder.finish(Answer(turn.begun + text, "whole", passages, citations)))
 
     return replace(plan, extras={**plan.extras, **extras}, afterword=cite)
 

@@ -48,13 +48,13 @@ class DocumentActions:
     def on_export_reading(self, chat: str, reading: str) -> Later:
         return Later(lambda: self._app.attachments.export(chat, reading))
 
-    def on_excerpt(self, chat: str | None, key: str, start: int, end: int, earlier: int, later: int) -> Later:
+    def on_excerpt(self, chat: str | None, key: str, start: int, end: int, claim: str, earlier: int, later: int) -> Later:
         """Without a chat, `key` is the ticket of an attachment that is not sent yet."""
         attachments = self._app.attachments
 
         def cut() -> dict[str, Any]:
             document = attachments.document(chat, key) if chat else attachments.tray.get(key).document
-            return asdict(excerpt(document, start, end, earlier, later))
+            return asdict(excerpt(document, start, end, claim, earlier, later))
 
         return Later(cut)
 

@@ -18,7 +18,18 @@ export function linkCitations(content, citations, open) {
 function mark(citation, open) {
   const { number, label } = citation;
   const attributes = { type: "button", title: label, "aria-label": `Source ${number}: ${label}` };
-  return el("button.citation", { ...attributes, onclick: () => open(citation) }, String(number));
+  const onclick = (event) => open({ ...citation, claim: claimOf(event.currentTarget) });
+  return el("button.citation", { ...attributes, onclick }, String(number));
+}
+
+/** The words between a mark and the ones before it. */
+function claimOf(mark) {
+  let claim = "";
+  for (let node = mark.previousSibling; node; node = node.previousSibling) {
+    if (!node.matches?.(".citation")) claim = node.textContent + claim;
+    else if (claim.trim()) break;
+  }
+  return claim.slice(-400);
 }
 
 export function passageButton(passage, open, label = passage.label) {

@@ -52,7 +52,7 @@ export function forecastLine() {
 function lines({ description, longer, error }, lengthen) {
   if (error) return problem(error);
   if (!longer) return el("p", {}, description);
-  return [onePassOffer(longer, () => lengthen(longer)), el("p", {}, `As it is: ${description}`)];
+  return [onePassOffer(longer, () => lengthen(longer)), el("p", {}, description)];
 }
 
 export function onePassOffer(n_ctx, accept) {
