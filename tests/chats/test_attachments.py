@@ -215,7 +215,9 @@ def test_an_excerpt_marks_the_passage_and_numbers_its_pages():
         ("ur", False, None),
     ]
     book = log("Ship", days=2000)
-    closest = [each.text for each in excerpt(book, 0, 10**9, "The key is in a pumpkin.").pieces if each.closest]
+    closest = [
+        each.text for each in excerpt(book, 0, 10**9, "The key is in a pumpkin.").pieces if each.closest
+    ]
     assert closest == ["The cook hid the brass key inside a pumpkin."]
     cut = excerpt(book, 50_000, 50_100, earlier=1)
     assert "".join(each.text for each in cut.pieces) == book.text[cut.earlier : -cut.later]

@@ -48,7 +48,9 @@ class DocumentActions:
     def on_export_reading(self, chat: str, reading: str) -> Later:
         return Later(lambda: self._app.attachments.export(chat, reading))
 
-    def on_excerpt(self, chat: str | None, key: str, start: int, end: int, claim: str, earlier: int, later: int) -> Later:
+    def on_excerpt(
+        self, chat: str | None, key: str, start: int, end: int, claim: str, earlier: int, later: int
+    ) -> Later:
         """Without a chat, `key` is the ticket of an attachment that is not sent yet."""
         attachments = self._app.attachments
 

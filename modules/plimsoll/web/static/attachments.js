@@ -1,8 +1,8 @@
 // Getting documents into a message: the button, dropping, and pasting.
 
-import { chip } from "./attachment-chip.js";
+import { chip, counted } from "./attachment-chip.js";
 import { attach, attached, detach, readAgain, ticketsToSend } from "./attachment-tray.js";
-import { el, iconButton, problem, redraw } from "./dom.js";
+import { button, el, iconButton, problem, redraw } from "./dom.js";
 import { forecastLine } from "./forecast.js";
 import { icon } from "./icons.js";
 import { current, watch } from "./live.js";
@@ -11,6 +11,7 @@ import { inSlot, onMessage, onSend } from "./slots.js";
 import { openSource } from "./source-viewer.js";
 
 const LONG_PASTE = 8000; // characters
+const LONG_MESSAGE = 3000;
 const messageBox = () => document.querySelector("#message textarea");
 
 export function mount(root) {
@@ -110,7 +111,20 @@ function encodingChoice(item) {
   return el("select", { "aria-label": `Encoding of ${item.name}`, "data-key": item.id, onchange }, options);
 }
 
-function showSent(node, { extras }) {
+/** A pasted book would otherwise put its answer hundreds of screens away. */
+function foldIfLong(node, text) {
+  if (node.unfolder || !(text?.length > LONG_MESSAGE)) return;
+  const toggle = () => {
+    const folded = node.classList.toggle("folded");
+    node.unfolder.textContent = folded ? `Show all ${counted(text.length, "character")}` : "Show less";
+    node.unfolder.setAttribute("aria-expanded", !folded);
+  };
+  node.unfolder = node.parts.after.appendChild(button("", toggle, ".quiet.small.unfolder"));
+  toggle();
+}
+
+function showSent(node, { extras, text }) {
+  foldIfLong(node, text);
   const sent = Array.isArray(extras?.attachments) ? extras.attachments.filter((each) => each?.key) : [];
   if (!sent.length) return;
   node.attachments ??= node.parts.before.appendChild(el("div.sent-attachments"));
