@@ -23,6 +23,8 @@ import psutil
 from page_start import SERVER, read_port
 from playwright.sync_api import Browser, Page, sync_playwright
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
+
 from plimsoll.chats.archive import import_into
 from plimsoll.chats.database import Database
 from plimsoll.chats.store import ChatStore

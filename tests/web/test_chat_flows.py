@@ -8,6 +8,11 @@ from playwright.sync_api import expect
 from tests.support.waiting import wait_for
 from tests.web.driving import QUESTION, expect_texts, open_stored_chat, pick, press, replies, send, turns
 
+THINKING_TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "<|im_start|>assistant\n{% if enable_thinking %}<think>\n{% endif %}"
+)
+
 
 def test_a_chat_is_renamed_pinned_found_deleted_and_brought_back(page, chat_server):
     filler = [f"Filler {number}" for number in range(60)]
@@ -135,6 +140,30 @@ def test_the_model_writes_for_the_user(page, chat_server):
     expect(page.locator("#message")).to_have_value(re.compile(r"^And what is the \w+"))
     expect(page.locator("#send")).to_be_visible()
     expect_texts(page, QUESTION, "Paris.")
+
+
+def test_a_template_that_knows_reasoning_brings_a_switch(page, chat_server):
+    def use_template(source):
+        choose = """async (source) => {
+            const { call } = await import("/page/live.js");
+            await call("choose_template", { model: (await call("list_templates")).model, source });
+        }"""
+        page.evaluate(choose, source)
+
+    page.goto(chat_server.url)
+    expect(page.locator("#model-state")).to_contain_text("Ready")
+    expect(page.locator("#thinking")).to_be_hidden()
+    use_template(THINKING_TEMPLATE)
+    try:
+        for count, (choice, blocks) in enumerate([("Off", 0), ("On", 1)], 1):
+            page.click("#thinking")
+            page.get_by_role("menuitemradio", name=choice).click()
+            expect(page.locator("#thinking")).to_have_text(f"Thinking {choice.lower()}")
+            send(page, f"{count}. {QUESTION}")
+            expect(replies(page, "done")).to_have_count(count)
+            expect(page.locator(".reasoning:not([open])")).to_have_count(blocks)
+    finally:
+        use_template(None)
 
 
 def test_what_the_model_no_longer_sees_is_marked(page, chat_server):
