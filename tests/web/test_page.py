@@ -49,13 +49,14 @@ def test_markup_stays_text_and_markdown_fetches_nothing(page, app, url, hub):
     assert hub.requests == []
 
 
-def test_a_long_chat_opens_at_its_end_and_shows_more_when_asked(page, app, url):
+def test_a_long_chat_opens_at_its_end_and_shows_more_at_its_top(page, app, url):
     store_chat(app, [(f"Question {count}", f"Answer {count}") for count in range(30)])
     page.goto(url)
     page.click(".chat-title")
     expect(replies(page)).to_have_count(20)
     expect(replies(page).last).to_be_in_viewport()
-    page.get_by_role("button", name="Show earlier messages").click()
+    page.locator("#conversation").hover()
+    page.mouse.wheel(0, -100_000)
     expect(replies(page).locator(".content")).to_have_text([f"Answer {count}" for count in range(30)])
     expect(page.get_by_text("Answer 10")).to_be_in_viewport()
 

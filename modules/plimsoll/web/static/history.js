@@ -65,7 +65,7 @@ function buildPlot({ lines, spell, ceiling }) {
   const names = Object.keys(lines);
   const paths = names.map((name) => svg("path", { "data-line": name }));
   const figures = names.map(() => el("b"));
-  const picture = svg("svg", { role: "img", preserveAspectRatio: "none" });
+  const picture = svg("svg", { role: "img", "aria-label": "No readings yet", preserveAspectRatio: "none" });
   picture.append(...paths);
   const [top, since] = [el("span.scale"), el("span")];
   const legend = names.map((name, index) => el("span.key", { "data-line": name }, `${lines[name]} `, figures[index]));
