@@ -103,7 +103,7 @@ def test_it_is_not_offered_for_chat_and_a_newcomer_does_not_become_the_default(s
 def test_it_shares_the_memory_plan_with_language_models(start, folders, minilm_gguf, monkeypatch, tmp_path):
     for variable in ("HF_HUB_CACHE", "HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
-    app = start(room_for=2.2)
+    app = start(room_for=1.9)
     assert not app.embeddings.available()
     with pytest.raises(NoModel, match=f"download {MINILM}"):
         app.embeddings.embed(["Hi"])
@@ -165,6 +165,12 @@ def test_poolings_prompts_and_dense_layers_are_read_from_the_folder(
 def test_a_folder_that_cannot_be_followed_says_why(catalog, minilm_folder, tmp_path, modules, pooling, words):
     folder = variant(minilm_folder, tmp_path / "variant", modules, **{"1_Pooling": pooling})
     assert words in catalog.find(str(folder)).problem
+
+
+def test_a_folder_that_embeds_chat_messages_is_refused(catalog, minilm_folder, tmp_path):
+    files = {"1_Pooling": {}, "sentence_bert_config.json": {"modality_config": {"text": {}, "message": {}}}}
+    folder = variant(minilm_folder, tmp_path / "v", [("Transformer", ""), ("Pooling", "1_Pooling")], **files)
+    assert "chat template" in catalog.find(str(folder)).problem
 
 
 def test_a_download_brings_the_modules_and_one_copy_of_their_weights():

@@ -27,9 +27,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     per_token = 4 * (3 * shape.feed_forward + 6 * shape.hidden + shape.heads * _ATTENTION_BLOCK + tokens)
     words = _BYTES_PER_WORD * shape.vocabulary
     if facts.format == "gguf":
-        per_token += 4 * shape.vocabulary  # llama.cpp sets aside logits for every token
-        if "bert" not in (facts.architecture or ""):  # a decoder also computes them, and keeps its keys
-            per_token += 4 * shape.vocabulary + 2 * shape.cache_values
+        per_token += 2 * shape.cache_values  # a decoder keeps its keys and values
         return Footprint(Cost(facts.size_bytes, tokens * per_token, 0, _LLAMA_CPP_PROCESS + words))
     in_float32 = facts.size_bytes * (1 if facts.quant == "float32" else 2)
     casting = 0 if facts.quant == "float32" else facts.size_bytes

@@ -43,7 +43,7 @@ class Encoder:
         )
         for step in self._steps:
             vectors = step(vectors)
-        return np.asarray(vectors, np.float32)
+        return np.asarray(vectors[:, : self._recipe.dimensions], np.float32)
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         texts = [text.lower() for text in texts] if self._recipe.lower_case else texts

@@ -39,6 +39,7 @@ class Recipe:
     prompts: Mapping[str | None, str]  # by purpose; under None the default one
     lower_case: bool
     longest_input: int | None
+    dimensions: int | None  # where only the first of them are kept
 
 
 def read_recipe(folder: Path) -> Recipe:
@@ -67,6 +68,12 @@ def _read(folder: Path) -> Recipe:
     if unknown := set(modes) - set(POOLINGS):
         raise PlimsollError(f"Plimsoll does not know the pooling {min(unknown)}. Choose another model.")
     transformer = _optional(folder / "sentence_bert_config.json")
+    if "message" in transformer.get("modality_config", ()):
+        raise PlimsollError(
+            "It puts each text through a chat template, which Plimsoll does not do for embeddings. "
+            "Choose another embedding model."
+        )
+    overall = _optional(folder / "config_sentence_transformers.json")
     longest = transformer.get("max_seq_length")
     longest = longest or _optional(folder / "tokenizer_config.json").get("model_max_length")
     return Recipe(
@@ -76,10 +83,15 @@ def _read(folder: Path) -> Recipe:
             Step(kind, folder / path, _json(folder / path / "config.json") if kind == "Dense" else {})
             for kind, path in modules[2:]
         ),
-        _prompts(_optional(folder / "config_sentence_transformers.json")),
+        _prompts(overall),
         bool(transformer.get("do_lower_case")),
-        longest if type(longest) is int and longest > 0 else None,
+        _positive(longest),
+        _positive(overall.get("truncate_dim")),
     )
+
+
+def _positive(value: object) -> int | None:
+    return value if type(value) is int and value > 0 else None
 
 
 def _kind(class_name: str) -> str:
