@@ -80,7 +80,7 @@ def test_presets_are_chosen_saved_renamed_and_deleted(page, app, panel):
 
 
 def test_the_model_s_sampling_shows_once_loaded_and_half_a_schema_stays(page, app, panel, tiny, tmp_path):
-    press(panel, "Structured output")
+    panel.get_by_role("button", name="Structured output").click()
     schema = panel.get_by_label("JSON schema")
     schema.fill('{"type": "object"}')
     wait_for(lambda: app.settings.sampling().json_schema)
