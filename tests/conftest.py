@@ -5,6 +5,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from filelock import FileLock
 
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
@@ -27,7 +28,21 @@ CACHE = Folders.locate().cache
 TEST_MODELS = CACHE / "test-models"
 
 
-def pytest_configure():
+def pytest_xdist_auto_num_workers(config):
+    """Only the whole suite is worth several processes."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return 0 if config.args_source == pytest.Config.ArgsSource.ARGS or cores < 2 else min(cores, 4)
+
+
+def _keep_to_own_cores(worker, workers):
+    """Models take a thread for each core that they may use, and crawl when they have to share them."""
+    if hasattr(os, "sched_setaffinity") and (own := sorted(os.sched_getaffinity(0))[worker::workers]):
+        os.sched_setaffinity(0, own)
+
+
+def pytest_configure(config):
+    if worker := getattr(config, "workerinput", None):
+        _keep_to_own_cores(int(worker["workerid"].removeprefix("gw")), worker["workercount"])
     os.environ["PLIMSOLL_CACHE_DIR"] = str(CACHE)
     os.environ["HF_HUB_CACHE"] = str(TEST_MODELS / "hub")
     os.environ["OLLAMA_MODELS"] = str(TEST_MODELS / "ollama")
@@ -58,20 +73,27 @@ def app(folders):
 def catalog(tmp_path_factory):
     from plimsoll.catalog import Catalog
 
+    TEST_MODELS.mkdir(parents=True, exist_ok=True)
     folders = Folders(data=tmp_path_factory.mktemp("data"), cache=CACHE)
     return Catalog(folders, SettingsStore(folders.settings))
 
 
 @pytest.fixture(scope="session")
 def smollm_folder(catalog):
-    return catalog.resolve(SMOLLM, Work()).path
+    return _fetched(catalog, SMOLLM)
+
+
+def _fetched(catalog, name):
+    with FileLock(TEST_MODELS / "fetching.lock"):
+        return catalog.resolve(name, Work()).path
 
 
 def _kept_gguf(catalog, folder, title, quant, tmp_path_factory):
     kept = TEST_MODELS / f"{title}-{quant}.gguf"
-    if not kept.exists():
-        made = catalog.convert(str(folder), tmp_path_factory.mktemp("gguf") / kept.name, quant, Work())
-        Path(shutil.move(made.path, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
+    with FileLock(f"{kept}.lock"):
+        if not kept.exists():
+            made = catalog.convert(str(folder), tmp_path_factory.mktemp("gguf") / kept.name, quant, Work())
+            Path(shutil.move(made.path, kept.with_suffix(".part"))).replace(kept)
     return kept
 
 
@@ -82,7 +104,7 @@ def smollm_gguf(catalog, smollm_folder, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def minilm_folder(catalog):
-    return catalog.resolve(MINILM, Work()).path
+    return _fetched(catalog, MINILM)
 
 
 @pytest.fixture(scope="session")

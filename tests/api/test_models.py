@@ -7,7 +7,6 @@ import numpy as np
 import openai
 import pytest
 
-from plimsoll.core.work import Work
 from tests.api.wire import QUESTION, ApiServer
 from tests.catalog.mock_hub import MockHub
 from tests.support.infill_gguf import with_infill_tokens
@@ -24,8 +23,7 @@ def hub():
 
 
 @pytest.fixture(scope="module")
-def server(tiny, hub, catalog, tmp_path_factory):
-    catalog.resolve(EMBEDDER, Work())
+def server(tiny, hub, minilm_folder, tmp_path_factory):
     data = tmp_path_factory.mktemp("data")
     (data / "models").mkdir()
     for family in ("llama", "qwen"):

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from filelock import FileLock
+
 from plimsoll.core.work import Work
 
 _COMMON = {
@@ -94,9 +96,9 @@ class TinyModels:
 
     def _kept(self, name, build):
         kept = self._root / name
-        if not kept.exists():
-            with tempfile.TemporaryDirectory(dir=self._root) as scratch:
-                build(Path(scratch) / name)
-                if not kept.exists():
+        with FileLock(f"{kept}.lock"):
+            if not kept.exists():
+                with tempfile.TemporaryDirectory(dir=self._root) as scratch:
+                    build(Path(scratch) / name)
                     shutil.move(Path(scratch) / name, kept)
         return kept
