@@ -29,7 +29,7 @@ def server(tiny, hub, minilm_folder, tmp_path_factory):
     for family in ("llama", "qwen"):
         (data / "models" / f"{family}.gguf").symlink_to(tiny.gguf(family))
     with_infill_tokens(tiny.gguf("llama"), data / "models" / "code.gguf")
-    with_trained_context(tiny.gguf("llama"), data / "models" / "long.gguf", 65536)
+    with_trained_context(tiny.gguf("llama"), data / "models" / "long.gguf", 8000)
     shutil.copytree(tiny.folder("llama"), data / "models" / "folder", copy_function=os.symlink)
     with serve("--nowebui", "--api-port", 0, data_dir=data, env={"HF_ENDPOINT": hub.url}) as server:
         yield ApiServer(server, data)
@@ -58,13 +58,13 @@ def test_a_listed_name_loads_and_any_other_means_the_loaded_model(client, http, 
     assert hub.requests == []
 
 
-def test_an_automatic_context_grows_for_an_agents_opening_prompt(client):
+def test_an_automatic_context_grows_for_a_long_prompt(client):
     before = client.models.retrieve("long.gguf")
-    assert before.n_ctx < 20_000 and before.context_length == 65536
-    with pytest.raises(openai.BadRequestError, match=r"65536 tokens.* 70000"):
-        client.completions.create(model="long.gguf", prompt=[100] * 70_000, max_tokens=1)
-    usage = client.completions.create(model="long.gguf", prompt=[100] * 20_000, max_tokens=1).usage
-    assert (usage.prompt_tokens, client.models.retrieve("long.gguf").n_ctx) == (20_000, 32768)
+    assert (before.n_ctx, before.context_length) == (4096, 8000)
+    with pytest.raises(openai.BadRequestError, match=r"8000 tokens.* 9000"):
+        client.completions.create(model="long.gguf", prompt=[100] * 9000, max_tokens=1)
+    usage = client.completions.create(model="long.gguf", prompt=[100] * 4200, max_tokens=1).usage
+    assert (usage.prompt_tokens, client.models.retrieve("long.gguf").n_ctx) == (4200, 8000)
 
 
 @pytest.mark.parametrize("loader", ["transformers", "mlx"])
