@@ -90,7 +90,7 @@ def test_a_template_without_tools_gets_them_described(prepare):
     exchange = prepare("chatml", messages, tools=TOOLS)
     system, _, assistant, results, _ = exchange.chat.prompt.text.split("<|im_end|>\n")
     assert in_order(system, "house rules", '"name": "weather"', '"name": "clock"', "<tool_call>")
-    assert results == "<|im_start|>user\nYour call of weather returned this result:\nFrosty"
+    assert results.startswith("<|im_start|>user\nYour call of weather returned this result:\nFrosty\n")
     written = assistant.removeprefix("<|im_start|>assistant\n")
     assert calls_of(read(exchange, written)) == [("weather", {"city": "Oslo"})]
 

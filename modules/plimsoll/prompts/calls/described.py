@@ -1,5 +1,6 @@
 """Tools for a template that knows none: they are described in words, with one format for the calls."""
 
+import itertools
 from collections.abc import Sequence
 
 from plimsoll.prompts.calls.json_formats import ObjectCalls
@@ -19,12 +20,17 @@ You can call these functions:
 When a function can help with the user's request, reply only with a list of calls in this format:
 <tool_call>[{{"name": "function_name", "arguments": {{"argument_name": "value"}}}}]</tool_call>
 Once you have the results, or if no function is needed, answer the user in plain words."""
+# Without it, a small model makes the same call again.
+_AFTER_RESULTS = "Now answer my request in plain words, unless you still need another result."
 
 
 def with_described_tools(messages: Sequence[ChatMessage], tools: Tools) -> list[ChatMessage]:
     """The conversation with only a system prompt, the user and the assistant, and only their text."""
     plain: list[ChatMessage] = []
-    for message in map(in_words, messages):
+    for given, following in itertools.zip_longest(messages, messages[1:]):
+        message = in_words(given)
+        if given["role"] == "tool" and (following is None or following["role"] == "assistant"):
+            message = {**message, "content": f"{message['content']}\n\n{_AFTER_RESULTS}"}
         if plain and message["role"] == plain[-1]["role"] == "user":
             message = {**message, "content": f"{plain.pop()['content']}\n\n{message['content']}"}
         plain.append(message)
