@@ -1,5 +1,6 @@
 """What can happen while a reply is being written. This server's replies go on until they are stopped."""
 
+import json
 import os
 import signal
 from contextlib import closing
@@ -90,12 +91,15 @@ def test_other_tabs_join_the_reply_and_another_chat_does_not_disturb_it(page, se
 
 
 def test_after_kill_9_the_message_and_the_reply_are_there(page, smollm_gguf, tmp_path):
+    def saved_reply():
+        return json.loads(plimsoll("export-chats", data_dir=tmp_path).stdout)[0]["messages"][1]["content"]
+
     with serve("--model", smollm_gguf, *GREEDY, "--ban-eos-token", data_dir=tmp_path) as server:
         opening = start_a_story(page, server)
         # With the model held still, no later word can be what brings the save about.
         os.kill(worker := server.worker_pid(), signal.SIGSTOP)
         try:
-            wait_for(lambda: opening in plimsoll("export-chats", data_dir=tmp_path).stdout)
+            wait_for(lambda: opening in saved_reply())
             server.process.kill()
         finally:
             os.kill(worker, signal.SIGKILL)

@@ -29,6 +29,12 @@ export class Follower {
     this.#lastTop = this.scroller.scrollTop;
   }
 
+  /** For when the reader unfolds something, which must stay where it is. */
+  pause() {
+    this.following = false;
+    requestAnimationFrame(() => this.look());
+  }
+
   resume() {
     this.following = true;
     this.keepUp();

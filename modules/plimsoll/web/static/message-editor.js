@@ -11,6 +11,8 @@ export function resumeEditing(node) {
 
 export function startEditing(node) {
   const box = node.querySelector(".editor textarea") ?? edit(node);
+  publish("editing", true);
+  fitToText(box);
   box.focus();
   box.setSelectionRange(box.value.length, box.value.length);
 }

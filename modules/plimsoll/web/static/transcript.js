@@ -109,12 +109,14 @@ export function mount(root) {
   const nearTop = (seen) => seen.at(-1).isIntersecting && !follower.following && earlier.click();
   new IntersectionObserver(nearTop, { root: scroller, rootMargin: "300px" }).observe(earlier);
   transcript.addEventListener("click", ({ target }) => {
+    if (target.closest('.turn:not([data-state="streaming"]) summary')) follower.pause();
     if (target.dataset.action !== "copy-code") return;
     copy(target.closest(".code").querySelector("code").textContent, target);
   });
   watch("transcript", apply);
   watch("speakers", () => nodes.forEach(showSpeaker));
   for (const topic of ["sent", "writing"]) watch(topic, () => follower.resume());
+  watch("editing", () => follower.pause());
   watch("editLast", () => {
     const node = [...transcript.querySelectorAll(".turn.user")].at(-1);
     if (node) startEditing(node);
