@@ -51,6 +51,11 @@ def _write(node: Element) -> str:
         if name in _ATTRIBUTES and _WORD_OR_SMALL_LENGTH.fullmatch(value)
     )
     text = re.sub(r"&#x[0-9a-fA-F]{1,6};", lambda match: unescape(match[0]), node.text or "")
+    # The converter takes these for variables, which have no space around them.
+    if tag == "mi" and text in ("±", ":", ";"):
+        tag = "mo"
+    elif tag == "mi" and re.fullmatch("[a-z]{2,}", text):
+        tag, attributes = "mo", ' lspace="0" rspace="0.17em"'
     if (variant := node.get("mathvariant", "normal")) != "normal":
         text = "".join(_in_variant(character, variant) for character in text)
     return f"<{tag}{attributes}>{escape(text)}{''.join(map(_write, node))}</{tag}>"
