@@ -49,11 +49,6 @@ def is_too_long(message: str, backend: Backend, model: LoadedModel, sampling: Sa
     return longest == model.n_ctx or not fits([message], backend, longest, sampling.max_new_tokens)
 
 
-class _ReadAsDocument(ContextOverflow):
-    def __str__(self) -> str:
-        return "This is more than one prompt holds, so it will be read as a document."
-
-
 class DocumentPlanner:
     """Stands before the ordinary planner, which a chat without documents goes straight to."""
 
@@ -64,8 +59,6 @@ class DocumentPlanner:
     def __call__(self, turn: Turn) -> Plan:
         last = turn.branch[-1] if turn.branch and turn.branch[-1].role == "user" else None
         is_long = last is not None and is_too_long(last.content, turn.backend, turn.model, turn.sampling)
-        if is_long and turn.is_preview:
-            return self._preview(turn)
         holdings = find_holdings(turn.branch, is_long)
         if not holdings:
             return self._ordinary(turn)
@@ -79,12 +72,6 @@ class DocumentPlanner:
                 return self._analysis(turn, holdings, newest or holdings, everything)
         plan = self._ordinary(replace(turn, branch=as_spoken(turn.branch, holdings, (), turn.read_file)))
         return replace(plan, notes=(*plan.notes, *_left_out(holdings, {})))
-
-    def _preview(self, turn: Turn) -> Plan:
-        try:
-            return self._ordinary(turn)
-        except ContextOverflow as overflow:
-            raise _ReadAsDocument(overflow.prompt_tokens, overflow.n_ctx) from None
 
     def _whole(
         self, turn: Turn, holdings: Mapping[int, Holding], chosen: Mapping[int, Holding]

@@ -19,7 +19,7 @@ export function forecastLine() {
   }
 
   async function lengthen(n_ctx) {
-    show({ description: `Loading the model with a context of ${n_ctx.toLocaleString("en")}…` });
+    show({ description: "Loading the model with a longer context…" });
     document.querySelector("#message textarea").focus();
     try {
       await call("lengthen_context", { n_ctx });

@@ -69,7 +69,7 @@ class Reading {
     const resume = () => (this.node.change.text ? regenerate(id) : continueReply(id));
     return [
       longer && onePassOffer(longer, () => this.#readInOnePass(longer)),
-      !running && !finished && method === "parts" && button("Resume", resume, ".small"),
+      !running && !finished && method === "parts" && button("Resume", resume, ".small.primary"),
       !running && method === "passages" && button("Read everything", () => this.#ask("read_everything"), ".small"),
     ];
   }
