@@ -70,3 +70,7 @@ def test_any_bytes_give_storable_text_or_a_plain_refusal(data):
         assert str(error).startswith("any.txt ")
     else:
         assert b"\0" not in text.encode() and "\r" not in text
+
+
+def test_japanese_in_seven_bits_is_not_taken_for_ascii():
+    assert read_document("mail.txt", "会議は三時です。".encode("iso2022_jp")).text == "会議は三時です。"

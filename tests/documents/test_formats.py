@@ -215,3 +215,24 @@ def test_the_size_limits(tmp_path):
         read_file(tmp_path / "huge.txt")
     with pytest.raises(PlimsollError, match="more than 20,000,000 characters"):
         read_document("long.txt", b"a" * (limits.MAX_CHARACTERS + 1))
+
+
+def test_an_equation_keeps_its_shape():
+    half = f"<w:f><w:num>{run('1')}</w:num><w:den>{run('2')}</w:den></w:f>"
+    square = f"<w:sSup><w:e>{run('x')}</w:e><w:sup>{run('2')}</w:sup></w:sSup>"
+    root = f"<w:rad><w:deg/><w:e>{run('y')}</w:e></w:rad>"
+    assert (
+        parsed("docx", docx(f"<w:p><w:oMath>{half}{square}{root}</w:oMath></w:p>")).text == "(1)/(2)x^(2)√(y)"
+    )
+
+
+def test_text_embedded_in_a_word_document_is_not_passed_over_in_silence():
+    assert "embedded" in parsed("docx", docx(f"<w:p>{run('Cover')}</w:p><w:altChunk/>")).notices[0]
+    with pytest.raises(PlimsollError, match="embedded"):
+        parsed("docx", docx("<w:altChunk/>"))
+
+
+def test_struck_words_are_marked_and_a_nested_tables_loose_ones_are_kept():
+    assert parsed("html", b"<p><s>10</s> 8").text == "~~10~~ 8"
+    page = b"<table><tr><td><table><b>Net</b><tr><td>a<td>b</table></table>"
+    assert "Net" in parsed("html", page).text

@@ -103,6 +103,8 @@ def _detect(data: bytes, declared: str | None) -> tuple[str, bool]:
         return marked, False
     if wide := _unmarked_utf16(data[:_SAMPLE]):
         return wide, False
+    if data.isascii() and b"\x1b$B" in data:  # Japanese mail, in seven bits that would pass for UTF-8
+        return "iso2022_jp_ext", False
     if _is_mostly_utf8(data):
         return "utf-8", False
     if declared and (codec := _codec(declared)) and not codec.startswith("utf"):

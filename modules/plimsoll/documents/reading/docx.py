@@ -19,7 +19,10 @@ Element = etree._Element
 # Tracked deletions, formatting, and the second copy of a text box that is kept for older programs.
 _UNSEEN = frozenset(["del", "moveFrom", "pPr", "rPr", "Fallback", "rt"])
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# An equation's pieces. Run together, a half would read as 12.
+_MATHS = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
 _ASIDES = {"footnote": "Footnotes", "endnote": "Endnotes", "comment": "Comments"}
+_SAVE_AGAIN = "Open it in Word and save it again, which converts that."
 _MARGINS = re.compile(r"word/(header|footer)\d*\.xml")
 
 
@@ -30,6 +33,9 @@ def read(name: str, data: bytes, encoding: str | None, work: Work) -> Document:
         reader = _Reader(package.part("word/styles.xml"), package.part("word/numbering.xml"))
         blocks = list(reader.blocks(body))
         pictures = sum(1 for _ in body.iter("{*}blip", "{*}imagedata"))
+        embedded = next(body.iter("{*}altChunk"), None) is not None
+        if embedded and not blocks:
+            raise PlimsollError(f"{name} has its text in another format, embedded. {_SAVE_AGAIN}")
         if pictures and not blocks:
             raise PlimsollError(
                 f"{name} is scanned: it has only pictures. Run it through text recognition (OCR) first."
@@ -38,9 +44,9 @@ def read(name: str, data: bytes, encoding: str | None, work: Work) -> Document:
     except (zipfile.BadZipFile, etree.XMLSyntaxError):
         raise PlimsollError(f"{name} is damaged, and cannot be opened. Download or save it again.") from None
     counted = "Its picture was" if pictures == 1 else f"Its {pictures} pictures were"
-    return Document(
-        name, clean_text("\n\n".join(blocks)), notices=(f"{counted} not read.",) if pictures else ()
-    )
+    notices = [f"{counted} not read."] if pictures else []
+    notices += [f"Text that is embedded in another format was not read. {_SAVE_AGAIN}"] if embedded else []
+    return Document(name, clean_text("\n\n".join(blocks)), notices=tuple(notices))
 
 
 class _Package:
@@ -109,6 +115,10 @@ class _Reader:
         if (aside := tag.removesuffix("Reference")) in _ASIDES:
             return f"[{aside} {_attribute(element, 'id')}]"
         text = _CHARACTERS.get(tag) or "".join(map(self._text, element))
+        if text and tag in _MATHS:
+            return _MATHS[tag].format(text)
+        if text and tag == "deg":
+            return f"root {text} of "
         # Run together, a raised 3 after 10 would read as 103.
         raised = tag == "r" and text.isdigit() and _value(element, "{*}rPr/{*}vertAlign") == "superscript"
         return f"^{text}" if raised else text

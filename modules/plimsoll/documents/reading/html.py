@@ -101,8 +101,10 @@ def _surroundings(element: etree._Element) -> tuple[str, str]:
         parent = element.getparent()
         opens_item = parent is not None and parent.tag == "li" and not (parent.text or "").strip()
         return ("" if opens_item and element.getprevious() is None else _PARAGRAPH), _PARAGRAPH
+    if tag in ("del", "s", "strike"):
+        return "~~", "~~"
     # Run together, 10<sup>3</sup> would read as 103.
-    return {"br": (_LINE, ""), "sup": ("^", ""), "rt": ("(", ")"), "del": ("~~", "~~")}.get(tag, ("", ""))
+    return {"br": (_LINE, ""), "sup": ("^", ""), "rt": ("(", ")")}.get(tag, ("", ""))
 
 
 def _bullet(item: etree._Element) -> str:
@@ -120,7 +122,8 @@ def _holds_data(table: etree._Element) -> bool:
     """Older pages lay themselves out in tables, which are read as paragraphs."""
     if next(table.iterdescendants("table", "pre", *_HEADINGS), None) is not None:
         return False
-    loose = table.xpath(".//text()[normalize-space()][not(ancestor::*[self::tr or self::caption])]")
+    around = "count(ancestor::*[self::tr or self::caption])"  # not 0 for a table in another's cell
+    loose = table.xpath(f".//text()[normalize-space()][{around} = $outer]", outer=table.xpath(around))
     loose = loose or table.xpath(".//tr/text()[normalize-space()]|.//tr/*[not(self::td or self::th)]")
     return not loose and any(len(row) > 1 for row in table.iter("tr"))
 
