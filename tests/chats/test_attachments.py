@@ -12,6 +12,8 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
+from plimsoll.documents.results import Answer
+from plimsoll.documents.service import Analyses
 from plimsoll.documents.task import DEFAULT_INSTRUCTION
 from plimsoll.options.load import LoadOptions
 from tests.conftest import CACHE
@@ -113,6 +115,21 @@ def test_follow_ups_read_no_more_than_they_need_and_say_so(driver):
     assert reading(other)["method"] == "whole" and "did not read: Tern.txt" in other.notes[0]
 
 
+def test_a_follow_up_is_searched_by_the_users_words_alone(driver):
+    diary = Document("diary.txt", log("Puffin").text + "\n\nThe show was too long.")
+    chat, _ = driver.send(None, "Where is the brass key?", diary)
+    driver.send(chat, "And why?")
+    assert "pumpkin" in driver.prompts[-1]
+    chat, _ = driver.send(None, "", diary)
+    assert reading(driver.send(chat, "Any zebras?")[1])["method"] == "parts"
+
+
+def test_a_reading_that_is_stopped_before_the_answers_first_word_can_resume(driver, monkeypatch):
+    stopped = Answer("", "parts", (), finish_reason="cancelled")
+    monkeypatch.setattr(Analyses, "run", lambda *_: stopped)
+    assert "finished" not in reading(driver.send(None, "Summarize it.", log("Auk"))[1])
+
+
 def test_a_stopped_reading_resumes_in_place(driver, monkeypatch):
     chat = driver.app.chats.create()
 
@@ -141,6 +158,12 @@ def test_the_forecast_is_what_then_happens(driver):
     assert f"in {reading(reply)['total']} parts, in " in forecast.description
     assert forecast.longer == reading(reply)["longer"] == 2048
     assert reading(driver.send(None, "", log("Gull", days=300))[1])["longer"] is None  # beyond its training
+
+
+def test_the_forecast_finds_the_question_in_a_paste(driver):
+    paste = Document("Pasted text", log("Gull").text + "\n\nWho hid the key?")
+    ticket = driver.app.attachments.tray.put(paste, pasted=True)
+    assert "your question" in driver.app.attachments.forecast(None, "", [ticket], Work()).description
 
 
 def test_a_temporary_chat_writes_nothing_and_a_deleted_one_leaves_no_notes(driver):
@@ -192,6 +215,8 @@ def test_documents_and_their_readings_go_with_an_export_to_another_run(driver, a
         ("Here is a log:\n", "\n\nTranslate it.", "Here is a log:\nTranslate it."),
         ("次の文章を要約してください。\n\n", "", "次の文章を要約してください。"),
         ("The Voyage\n\n", "", DEFAULT_INSTRUCTION),
+        ("Translated from the Russian\n\n", "\n\nListening, he slept.", DEFAULT_INSTRUCTION),
+        ("Read this log.\n\n", "", "Read this log."),
     ],
 )
 def test_the_instruction_is_found_at_either_end_of_a_paste(before, after, instruction):
@@ -202,6 +227,15 @@ def test_the_instruction_is_found_at_either_end_of_a_paste(before, after, instru
 def test_remarks_about_the_reply_are_told_from_questions_about_the_text():
     assert all(map(is_about_the_reply, ["Thanks a lot!", "Make it shorter", "Translate that into French"]))
     assert not any(map(is_about_the_reply, ["Who said no?", "Good, and the trial?", "Summarize chapter 2"]))
+    assert all(
+        map(is_about_the_reply, ["Shorter, please", "Can you make it a bit longer?", "In simpler words"])
+    )
+    about_the_text = [
+        "Is the lease longer than a year?",
+        "Why is she no longer small?",
+        "Which way is shorter?",
+    ]
+    assert not any(map(is_about_the_reply, about_the_text))
 
 
 def test_an_excerpt_marks_the_passage_and_numbers_its_pages():

@@ -270,7 +270,8 @@ def test_a_question_reads_the_matching_pages_unless_none_match_or_all_is_asked_f
         {"role": "user", "content": asked.instruction},
         {"role": "assistant", "content": "The second."},
     ]
-    assert analyse(analyses, backend, replace(unmatched, earlier=earlier)).method == "passages"
+    follow_up = replace(unmatched, earlier=earlier, asked_before=asked.instruction)
+    assert analyse(analyses, backend, follow_up).method == "passages"
     assert "The second." in backend.prompts[-1]
 
 
@@ -305,3 +306,33 @@ def test_an_answer_that_is_stopped_keeps_its_text_and_is_written_anew_next_time(
     answer = analyse(analyses, Scripted(stop), task(text=prose(3)), work=work)
     assert (answer.text, answer.finish_reason) == ("So far", "cancelled")
     assert analyse(analyses, Scripted(lambda prompt, job: "All."), task(text=prose(3))).text == "All."
+
+
+def test_a_passage_that_matches_but_does_not_fit_is_not_called_no_match(analyses):
+    plan = analyses.plan(Scripted(first_sentence, 256), task("Which door has 2222?"), Work())
+    assert plan.method == "parts" and "does not fit" in plan.notices[0]
+
+
+@pytest.mark.parametrize("instruction", ["Summarize.", "What does item777 cost?"])
+def test_a_tables_later_rows_are_read_with_its_column_names(analyses, instruction):
+    rows = "".join(f"item{number},{number % 7},{number % 9}\n" for number in range(1000))
+    backend = Scripted(lambda prompt, job: "Some rows.", 2048)
+    table = Document("stock.CSV", f"name,price,weight\n{rows}")
+    analyse(analyses, backend, Task([table], instruction, SamplingOptions()))
+    with_rows = [prompt for prompt in backend.prompts if re.search(r"item\d+,", prompt)]
+    assert with_rows and all("name,price,weight" in prompt for prompt in with_rows)
+
+
+def test_an_export_says_what_of_a_file_was_not_read():
+    document = Document("a.pdf", "Text.", notices=("Page 2 of 2 is damaged, and was not read.",))
+    assert "a.pdf: Page 2 of 2 is damaged" in as_markdown(Answer("Done.", "whole", ()), [document], "")
+
+
+def test_a_kept_answer_comes_with_its_reasoning(analyses):
+    backend = Scripted(
+        lambda prompt, job: "<think>Hm.</think>Yes.", markers=frozenset({"<think>", "</think>"})
+    )
+    analyse(analyses, backend, task(text="Short."))
+    events = []
+    analyse(analyses, backend, task(text="Short."), events.append)
+    assert len(backend.prompts) == 1 and Thinking("Hm.") in events

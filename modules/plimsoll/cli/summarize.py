@@ -81,7 +81,7 @@ def _read(name: str, encoding: str | None, work: Work) -> Document:
         raise PlimsollError("Name a file to read, or pipe a text into `plimsoll summarize`.")
     else:
         document = read_document("standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1), encoding, work)
-    for notice in document.notices:
+    for notice in document.named_notices:
         _log.warning("%s", notice)
     return document
 
@@ -151,6 +151,7 @@ def _show(event: "AnalysisEvent", work: Work) -> None:
 
 
 def _as_json(answer: "Answer", documents: Sequence[Document], paths: Sequence[str]) -> dict[str, object]:
+    from plimsoll.documents.export import all_notices
     from plimsoll.documents.results import Notes
     from plimsoll.documents.task import Passage
 
@@ -170,4 +171,5 @@ def _as_json(answer: "Answer", documents: Sequence[Document], paths: Sequence[st
         for part, its in zip(answer.read, notes, strict=True)
     ]
     citations = [{"number": citation.number} | place(citation.passage) for citation in answer.citations]
-    return {"text": answer.text, "parts": parts, "citations": citations, "notices": answer.notices}
+    notices = all_notices(answer, documents)
+    return {"text": answer.text, "parts": parts, "citations": citations, "notices": notices}

@@ -14,7 +14,7 @@ from plimsoll.core.prompt import Prompt, Span
 from plimsoll.core.work import Work
 from plimsoll.documents.draft import Draft, Listener
 from plimsoll.documents.kept import Kept, fingerprint, key_of, model_key
-from plimsoll.documents.results import Writing
+from plimsoll.documents.results import Thinking, Writing
 from plimsoll.documents.task import Task
 from plimsoll.documents.wording import Messages
 from plimsoll.engine.backend import Backend
@@ -84,6 +84,8 @@ class Asker:
         """If it is stopped, it returns what has been written."""
         key = self._key(messages, self._task.sampling, True)
         if not self._task.fresh_answer and (reply := self._recall(key)):
+            if reply.reasoning:
+                listener(Thinking(reply.reasoning))
             listener(Writing(reply.text))
             return reply
         return self._keep(key, self._run(messages, self._task.sampling, listener, True))

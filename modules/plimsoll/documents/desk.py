@@ -37,10 +37,12 @@ class Desk:
         return self.wording.from_sources(sources, self.earlier)
 
     def place(self, passage: Passage) -> str:
-        """The file, and the heading that the passage stands under."""
+        """The file, and the heading or the column names that the passage stands under."""
         document, spans = self.task.documents[passage.document], self._headings[passage.document]
         above = bisect.bisect_right(spans, passage.start, key=lambda span: span.start)
         heading = [document.text[slice(*spans[above - 1])].lstrip("# ")] if above else []
+        if document.header and passage.start:
+            heading = [document.header]
         return one_line(", ".join([document.name, *heading]))
 
     def _recent_turns(self) -> Messages:

@@ -18,7 +18,8 @@ def as_markdown(answer: Answer, documents: Sequence[Document], instruction: str)
     for citation in answer.citations:
         passage = citation.passage
         blocks.append(f"[{citation.number}] {_plain(passage.label)}\n> {_excerpt(passage, documents)}")
-    blocks += ["## How it was read", _plain(how_it_was_read(answer, documents)), *map(_plain, answer.notices)]
+    blocks += ["## How it was read", _plain(how_it_was_read(answer, documents))]
+    blocks += map(_plain, all_notices(answer, documents))
     for notes in answer.notes:
         if notes.text:
             lines = (f"> {_plain(line)}" for line in notes.text.splitlines() if line.strip())
@@ -29,6 +30,11 @@ def as_markdown(answer: Answer, documents: Sequence[Document], instruction: str)
 def references(answer: Answer) -> str:
     """A line for each citation, as plain text."""
     return "\n".join(f"[{citation.number}] {citation.passage.label}" for citation in answer.citations)
+
+
+def all_notices(answer: Answer, documents: Sequence[Document]) -> list[str]:
+    """With what could not be read of the files."""
+    return [*(notice for document in documents for notice in document.named_notices), *answer.notices]
 
 
 def how_it_was_read(answer: Answer, documents: Sequence[Document]) -> str:

@@ -28,7 +28,8 @@ def make_plan(desk: Desk, search: Callable[[], Sequence[Stretch]], speed: Callab
     one_pass = _one_pass_context(desk, tokens)
     notices = []
     if desk.intent == "question" and not task.read_everything:
-        if passages := _best_that_fit(desk, search()):
+        ranked = search()
+        if passages := _best_that_fit(desk, ranked):
             which = (
                 "passage that best matches"
                 if len(passages) == 1
@@ -36,7 +37,12 @@ def make_plan(desk: Desk, search: Callable[[], Sequence[Stretch]], speed: Callab
             )
             description = f"{too_long}, so the model reads only the {which} the question."
             return Plan(task, "passages", passages, tokens, n_ctx, description, None, one_pass)
-        notices.append("No passage matches the words of the question, so all of the text is read.")
+        cause = (
+            "The passage that best matches does not fit the context"
+            if ranked
+            else "No passage matches the words of the question"
+        )
+        notices.append(f"{cause}, so all of the text is read.")
     parts = _parts(desk)
     prompts = [desk.wording.notes(task.source(part)) for part in parts]
     unread = [
@@ -112,9 +118,12 @@ def _parts(desk: Desk) -> tuple[Passage, ...]:
 
 
 def _best_that_fit(desk: Desk, ranked: Sequence[Stretch]) -> tuple[Passage, ...]:
+    documents = desk.task.documents
     chosen: tuple[Passage, ...] = ()
     for count in range(1, min(len(ranked), _MOST_PASSAGES) + 1):
-        passages = tuple(passage_at(desk.task.documents, *stretch) for stretch in _joined(ranked[:count]))
+        headers = {Stretch(index, 0, len(documents[index].header)) for index, _, _ in ranked[:count]}
+        wanted = [*ranked[:count], *(header for header in headers if header.end)]
+        passages = tuple(passage_at(documents, *stretch) for stretch in _joined(wanted))
         if not desk.leaves_room_to_answer(desk.from_passages(passages)):
             break
         chosen = passages
@@ -126,7 +135,7 @@ def _joined(stretches: Sequence[Stretch]) -> list[Stretch]:
     joined: list[Stretch] = []
     for stretch in sorted(stretches):
         if joined and joined[-1].document == stretch.document and stretch.start <= joined[-1].end:
-            joined[-1] = joined[-1]._replace(end=stretch.end)
+            joined[-1] = joined[-1]._replace(end=max(joined[-1].end, stretch.end))
         else:
             joined.append(stretch)
     return joined

@@ -96,14 +96,12 @@ class Analyses:
         with self._lock:
             others = [item for item in self._indexes.items() if item[0] != key]
             self._indexes = dict([*others, (key, index)][-_INDEXES_HELD:])
-        asked = [str(message["content"]) for message in task.earlier if message["role"] == "user"]
-        earlier = asked[-1] if asked else ""
         try:
-            return index.search(task.request, earlier, self._embeddings, work)
+            return index.search(task.request, task.asked_before, self._embeddings, work)
         except PlimsollError as error:
             work.check()
             notices.append(f"The passages were found by their words alone. {error}")
-            return index.search(task.request, earlier, None, work)
+            return index.search(task.request, task.asked_before, None, work)
 
     def _measure(self, desk: Desk) -> Speed:
         """Once for each model, on a short prompt that begins with a number so that no cache holds it."""

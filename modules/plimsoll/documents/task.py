@@ -28,6 +28,7 @@ class Task:
     keep: bool = True  # False writes nothing to disk
     fresh_answer: bool = False  # kept notes are used, but not a kept answer
     earlier: Sequence[ChatMessage] = ()  # the chat so far, which a follow-up question may lean on
+    asked_before: str = ""  # the user's own last words in it, which the search leans on
     thinking: bool | None = None  # for the answer of a reasoning model; None leaves it to the template
 
     @property

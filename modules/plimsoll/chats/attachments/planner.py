@@ -108,6 +108,7 @@ class DocumentPlanner:
             earlier=[
                 {"role": each.role, "content": each.content} for each in earlier if each.content.strip()
             ],
+            asked_before=_asked_before(turn, holdings),
             thinking=turn.setup.thinking,
             in_doubt="overview" if own else "question",
         )
@@ -141,6 +142,15 @@ def _instruction(turn: Turn, holdings: Mapping[int, Holding]) -> str:
     return own.instruction(turn.read_file) if own else turn.branch[-1].content
 
 
+def _asked_before(turn: Turn, holdings: Mapping[int, Holding]) -> str:
+    """Without the line that stands for its documents, whose words would match passages by chance."""
+    asked = [message for message in turn.branch[:-1] if message.role == "user"]
+    if not asked:
+        return ""
+    own = holdings.get(asked[-1].id)
+    return own.instruction(turn.read_file) if own else asked[-1].content
+
+
 def _documents(turn: Turn, chosen: Mapping[int, Holding]) -> tuple[list[Document], list[Attachment]]:
     """Each once. A long message becomes a file of the chat too, so that its citations outlast an edit."""
     found: dict[Attachment, Document] = {}
@@ -164,7 +174,7 @@ def _with_citations(plan: Plan, turn: Turn, chosen: Mapping[int, Holding]) -> Pl
 
     def cite(written: str) -> Iterator[Step]:
         # A mark would break the form that a reply was held to.
-        is_formal = turn.sampling.json_schema or turn.sampling.regex or turn.sampling.grammar
+        is_formal = turn.sampling.structure is not None
         text, citations = (written, ()) if is_formal else cite_whole(documents, instruction, written)
         yield Rewrite(text)
         yield Extras(recorder.finish(Answer(turn.begun + text, "whole", passages, citations)))

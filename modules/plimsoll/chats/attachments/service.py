@@ -8,6 +8,7 @@ from plimsoll.chats.attachments.planner import everything_key
 from plimsoll.chats.attachments.record import Record
 from plimsoll.chats.attachments.stored import Attachment, as_plain, documents_among, pack, unpack
 from plimsoll.chats.attachments.tray import Tray
+from plimsoll.chats.attachments.wording import instruction_in
 from plimsoll.chats.service import Chats
 from plimsoll.chats.store import TEMPORARY_PREFIX
 from plimsoll.core.errors import NoModel, PlimsollError
@@ -63,7 +64,10 @@ class Attachments:
         if status.state != "ready" or not status.model:
             return None
         sampling = self._sampling(status.model.facts).options
-        documents = [self.tray.get(ticket).document for ticket in tickets]
+        pending = list(map(self.tray.get, tickets))
+        documents = [each.document for each in pending]
+        if not text.strip():  # a paste may then hold the instruction
+            text = next((instruction_in(each.document.text) for each in pending if each.pasted), "")
         keep = not (chat_id or "").startswith(TEMPORARY_PREFIX)
         return forecast(self._analyses, backend, status.model, documents, text, sampling, keep, work)
 

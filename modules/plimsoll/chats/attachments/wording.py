@@ -9,7 +9,8 @@ _OPENING = r"^\W*(?:(?:hi|hello|hey|now|then|ok|okay|so|and|also|briefly|just|qu
 _REQUEST = re.compile(
     _OPENING + r"(?:please|(?:can|could|would|will) you|i (?:need|want|would like)|summari[sz]e|explain|list"
     r"|translate|describe|analy[sz]e|review|proofread|rewrite|write|give|tell me|find|extract|compare|check"
-    r"|fix|identify|outline|answer|condense|shorten|make a|create|read th|tl;? ?dr|based on|according to th)"
+    r"|fix|identify|outline|answer|condense|shorten|make a|create|tl;? ?dr|based on"
+    r"|(?:read|according to) th\w+)\b"
     r"|\bsummar(?:y|i[sz]e)\b|\b(?:text|document|article|story|code|transcript) (?:above|below)\b"
     r"|\b(?:the following|the above)\b|^(?:bitte|fasse|résume|resum[ea]|riassumi)"
     r"|要約|ください|总结|概括|^请|요약|주세요",
@@ -18,7 +19,11 @@ _REQUEST = re.compile(
 _ABOUT_THE_REPLY = re.compile(
     r"^\W*(?:(?:thanks?|thank you|ok(?:ay)?|great|good|nice|perfect|yes|no|hi|hello|danke|merci|gracias)"
     r"(?:\W+(?:a lot|very much|so much|thanks))?\W*$|(?:continue|go on)\W*$)"
-    r"|\b(?:shorter|longer|simpler|briefer|rephrase|reword|your (?:last )?(?:answer|reply|summary))\b"
+    r"|\b(?:rephrase|reword|your (?:last )?(?:answer|reply|summary))\b"
+    # Not "Is the lease longer than a year?" or "Why is she no longer small?"
+    r"|(?:^\W*(?:\w+ )?|\b(?:(?:make|keep|say|put|write|explain) (?:it|this)|be|bit|little) (?:\w+ )?)"
+    r"(?<!\bno )(?:shorter|longer|simpler|briefer)\b(?! than)"
+    r"|\b(?:shorter|longer|simpler|briefer) (?:version|summary|answer|reply|words|terms)\b"
     r"|\b(?:translate|rewrite|format|shorten|simplify|put|turn|make|say) (?:that|the (?:answer|summary))\b",
     re.IGNORECASE,
 )

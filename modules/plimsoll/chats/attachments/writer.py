@@ -59,7 +59,8 @@ class AnalysisWriter:
         self._events.put(Extras(begun))
         answer = self._analyses.run(self._backend, plan, work, self._pass_on)
         self._events.put(Rewrite(answer.text))  # with its citations
-        self._events.put(Extras(self._recorder.finish(answer)))
+        if answer.text or answer.finish_reason != "cancelled":  # else the page offers to resume
+            self._events.put(Extras(self._recorder.finish(answer)))
         self._events.put(Done(answer.finish_reason, answer.usage, answer.seed or 0, notices=answer.notices))
 
     def _pass_on(self, event: AnalysisEvent) -> None:
