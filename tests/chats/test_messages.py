@@ -1,6 +1,7 @@
 """What can be done to a message. Nothing here may lose one."""
 
 import contextlib
+import itertools
 import json
 import threading
 from dataclasses import replace
@@ -19,6 +20,7 @@ from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.core.work import Stage
 from plimsoll.options.parameters import Sampling
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.web.live.chat_views import facts
 from tests.chats.stored import ids, store_chat, texts
 
 
@@ -214,3 +216,31 @@ def test_whatever_is_done_each_message_stays_within_reach_and_survives_an_export
             reached.add(here)
             ahead |= {version for each in chats.messages(chat) for version in each.versions} - reached
         assert reached == alive
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_deletions_can_be_undone_in_any_order(chats, order):
+    chat = store_chat(chats, *"abcdef")
+    deleted = ids(chats, chat)[1:4]
+    for each in deleted:
+        chats.delete_message(chat, each)
+    for place in order:
+        chats.restore_message(chat, deleted[place])
+        assert texts(chats, chat)[-2:] == ["e", "f"]
+    assert texts(chats, chat) == list("abcdef")
+
+
+def test_a_branch_is_not_told_the_story_of_later_messages(chats):
+    chat = store_chat(chats, *"abcd", setup={"story": "They met.", "story_covers": 2})
+    early, late = (chats.setup(chats.branch_off(chat, each)) for each in ids(chats, chat)[:2])
+    assert (early.story, early.story_covers, late.story, late.story_covers) == ("", 0, "They met.", 2)
+
+
+def test_an_edited_reply_that_is_continued_and_cut_off_offers_to_go_on(chats, chat, backend, ended):
+    chats.edit(chat, ids(chats, chat)[-1], "Well")
+    assert not facts(chats.messages(chat)[-1])["cutShort"]
+    chats.continue_reply(chat)
+    job = backend.next_job()
+    job.emit(Text(", then"))
+    job.emit(Done("length", Usage(), seed=1))
+    assert facts(ended(chat))["cutShort"]

@@ -22,7 +22,7 @@ def found(chats, query):
         ("대한민국의 수도는 서울입니다", ["서울", "민국", "수도 서울", "울"], ["울서", "부산"]),
         (unicodedata.normalize("NFD", "한글"), ["한글"], ["하"]),
         ("中国的首都是北京。我用Python写", ["北京", "首都是", "京", "python", "用Python"], ["京北", "北海"]),
-        ("東京タワーへ行く", ["タワー", "行く"], ["タへ"]),
+        ("東京タワーへ行く", ["タワー", "行く", "\uff02東京"], ["タへ"]),
         ("กรุงเทพเป็นเมืองหลวง", ["เมือง"], ["เชียง"]),
         (
             "a OR b NEAR(c) d*",
@@ -145,3 +145,14 @@ def test_a_reply_that_the_disk_would_not_take_can_be_exported(chats, backend, di
         ended(chat)
         [record] = chats.export(chat)
     assert record["messages"][1]["content"] == "long" * 9000
+
+
+def test_a_greeting_that_was_edited_or_continued_is_not_replaced(chats, backend, ended):
+    edited, continued = chats.create(greetings=["Hello"]), chats.create(greetings=["Once"])
+    chats.edit(edited, ids(chats, edited)[0], "My own opening")
+    chats.continue_reply(continued)
+    backend.answer(" upon a time")
+    ended(continued)
+    for chat in (edited, continued):
+        chats.greet(chat, ["Welcome"])
+    assert texts(chats, edited) + texts(chats, continued) == ["My own opening", "Once upon a time"]

@@ -39,7 +39,8 @@ def index_title(connection: sqlite3.Connection, chat_id: str, title: str) -> Non
 
 def search(connection: sqlite3.Connection, query: str, limit: int, temporary: bool) -> list[Hit]:
     """Chats whose title, or one of whose messages, has a word that begins with each of the query's."""
-    words = query[:_LONGEST_QUERY].replace('"', " ").split()
+    # The full-width quote too, which `_spaced` would turn into one that ends the phrase.
+    words = re.sub('["\uff02]', " ", query[:_LONGEST_QUERY]).split()
     terms = [term for term in words if any(map(str.isalnum, term))][:_MOST_TERMS]
     if not terms:
         return []

@@ -157,11 +157,13 @@ class Chats(Shelf):
         store = self._store(chat_id)
         with self._lock, store.reading(chat_id) as source:
             path = [self._replies.newest(chat_id, each) for each in source.path(source.get(message_id).id)]
-            files = source.files()
+            files, setup = source.files(), source.setup()
         if path[-1].state == "streaming":
             raise PlimsollError("That reply is still being written. Wait for it, or press Stop.")
+        if setup.story_covers > len(path):  # it tells of what has not happened in the new chat
+            setup = setup.updated({"story": "", "story_covers": 0})
         with self._changing(None, store) as chat:
-            chat.update(setup=source.row["setup"])
+            chat.update(setup=setup.model_dump_json(exclude_defaults=True))
             chat.rename(f"{source.row['title'].removesuffix(' (branch)')} (branch)".strip())
             chat.keep_files(files)
             chat.add_copies(None, path)

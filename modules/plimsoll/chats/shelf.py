@@ -71,10 +71,10 @@ class Shelf:
         return chat.chat_id
 
     def greet(self, chat_id: str, greetings: Sequence[str]) -> None:
-        """Replaces the greeting. Does nothing once the user has spoken."""
+        """Replaces the greeting. Does nothing once the chat holds anything that a card cannot give again."""
         with self._changing(chat_id, idle=False) as chat:
-            spoken = any(message.role == "user" for message, _ in chat.everything())
-            if not spoken and chat_id not in self.busy_chats():
+            untouched = all(_is_greeting(message) for message, _ in chat.everything())
+            if untouched and chat_id not in self.busy_chats():
                 chat.clear()
                 _add_greetings(chat, greetings)
 
@@ -169,6 +169,10 @@ class Shelf:
     def list(self, limit: int = 200) -> Sequence[ChatSummary]:
         """Temporary ones, pinned ones, and then the most recently used."""
         return [*self._in_memory.summaries(), *self._on_disk.summaries(limit)]
+
+
+def _is_greeting(message: Message) -> bool:
+    return message.role == "assistant" and not (message.parent_id or message.model or message.edited)
 
 
 def _add_greetings(chat: StoredChat, greetings: Iterable[str]) -> None:

@@ -126,7 +126,7 @@ class Tree:
             raise PlimsollError("That message can no longer be brought back.")
         self.connection.executemany(
             "UPDATE messages SET parent_id = ? WHERE id = ? AND parent_id IS ?",
-            [(message_id, child, row["parent_id"]) for child in json.loads(row["orphans"])],
+            [(message_id, child, row["parent_id"]) for child in self._with_their_orphans(row["orphans"])],
         )
         self.connection.execute(
             "UPDATE messages SET deleted_at = NULL, orphans = NULL WHERE id = ?", [message_id]
@@ -137,6 +137,18 @@ class Tree:
     def clear(self) -> None:
         self.connection.execute("DELETE FROM messages WHERE chat_id = ?", [self.chat_id])
         self._end_at(None)
+
+    def _with_their_orphans(self, orphans: str) -> list[int]:
+        """One that has been deleted since has passed its own children up as well."""
+        rows = self.connection.execute(
+            """WITH RECURSIVE heirs (id) AS (
+                SELECT value FROM json_each(?)
+                UNION
+                SELECT value FROM heirs JOIN messages AS m ON m.id = heirs.id, json_each(m.orphans)
+            ) SELECT id FROM heirs""",
+            [orphans],
+        )
+        return [heir for (heir,) in rows]
 
     def _choose(self, message_id: int, parent_id: int | None) -> None:
         self._deselect_children(parent_id)

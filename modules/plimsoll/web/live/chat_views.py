@@ -70,7 +70,8 @@ def facts(message: Message) -> View:
     outcome, usage = views.outcome(message), message.usage
     if usage and usage.prompt_tokens:
         outcome["figures"].append(f"{usage.cached_tokens * 100 // usage.prompt_tokens}% reused")
-    was_written = bool(message.model and not message.edited and (message.content or message.reasoning))
+    by_hand = message.edited and not (message.finish_reason or message.error)  # and not continued since
+    was_written = bool(message.model and not by_hand and (message.content or message.reasoning))
     cut_short = message.finish_reason in ("length", "cancelled") or message.state == "failed"
     return (
         view
