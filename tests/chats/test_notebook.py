@@ -231,3 +231,15 @@ def test_an_encoder_decoder_model_s_answer_starts_a_new_paragraph(app):
     page.type(text)
     page.write_on(len(text))
     assert page.finished().text.endswith("wonderful.\n\nDas Haus ist wunderbar.")
+
+
+def test_what_a_second_plimsoll_wrote_or_deleted_is_not_written_over(page, database, backend):
+    page.type("Mine.")
+    other = Typist(Notebook(database, lambda: backend, defaults))
+    other.type("Mine. And theirs.")
+    copy = page.notebook.document(page.type("Mine. And more.").id)
+    assert (page.view().text, copy.view().text) == ("Mine. And theirs.", "Mine. And more.")
+    other.notebook.delete(other.document.id)
+    saved = page.type("Too late")
+    assert other.notebook.document(saved.id).view().text == "Too late"
+    assert page.notebook.open(page.document.id).id == saved.id

@@ -76,3 +76,16 @@ def test_a_broken_file_is_named_and_never_overwritten(tmp_path, text, words):
     store.change_sampling({"top_k": 3})
     assert words in store.problem and str(path) in store.problem
     assert (store.sampling().top_k, path.read_text()) == (3, text)
+
+
+def test_an_edit_of_the_settings_file_while_running_is_not_written_over(tmp_path):
+    path = tmp_path / "settings.yaml"
+    store = SettingsStore(path)
+    path.write_text("model_folders: [/models]\n")
+    store.update(last_model="a")
+    after = SettingsStore(path).current
+    assert (after.model_folders, after.last_model) == (("/models",), "a")
+    path.write_text("model_folders: [/mod")
+    store.update(last_model="b")
+    assert path.read_text() == "model_folders: [/mod"
+    assert "changes are not saved" in store.problem

@@ -44,7 +44,7 @@ class Document:
         self._store = store
         self._lock = threading.RLock()
         self._history = History(writing)
-        self._stored = writing
+        self._stored, self._stored_revision = writing, revision
         self._closed = False
         self._typist: str | None = None  # the page that made the last change, if it was typed
         self._typed_at = 0.0
@@ -56,9 +56,23 @@ class Document:
         view, generation = self._state
         return replace(view, output=_for_a_text_box(generation.output)) if generation else view
 
+    def catch_up(self) -> None:
+        """With another Plimsoll on the same data folder, whose changes must not be written over."""
+        with self._lock:
+            view, generation = self._state
+            if generation or self._closed or self._store.revision(self.id) == self._stored_revision:
+                return
+            if not (stored := self._store.read(self.id)):
+                self._closed = True
+                return
+            self._stored, self._stored_revision = stored
+            self._history.add(Step(self._stored))
+            self._show(self._stored, revision=max(view.revision + 1, self._stored_revision))
+
     def save(self, revision: int, writing: Writing, typist: str) -> int | None:
         """The new revision; or None, with nothing changed, if the typist has not seen the present text."""
         with self._lock:
+            self.catch_up()
             view, generation = self._state
             if writing.text == view.writing.text:
                 return view.revision
@@ -140,6 +154,7 @@ class Document:
             self._try_to_write(self._state[0].writing)
 
     def _idle_at(self, revision: int) -> DocumentView:
+        self.catch_up()
         view, generation = self._state
         if self._closed:
             raise PlimsollError("This document has just been closed or deleted. Reload the page.")
@@ -149,11 +164,11 @@ class Document:
             raise PlimsollError("The text has just changed in another tab. Look at it, and try again.")
         return view
 
-    def _show(self, writing: Writing, at: int = 0, output: Output | None = None) -> None:
+    def _show(self, writing: Writing, at: int = 0, output: Output | None = None, revision: int = 0) -> None:
         earlier, present, later = map(self._history.step, (-1, 0, 1))
         view = DocumentView(
             writing,
-            self._state[0].revision + 1,
+            revision or self._state[0].revision + 1,
             can_undo=bool(earlier),
             can_redo=bool(later),
             can_retry=bool(earlier and present and present.continued_at is not None),
@@ -164,8 +179,9 @@ class Document:
 
     def _write(self, writing: Writing) -> None:
         """Under the revision at which it will be shown."""
-        self._store.write(self.id, writing, self._state[0].revision + 1)
-        self._stored = writing
+        revision = self._state[0].revision + 1
+        self._store.write(self.id, writing, revision)
+        self._stored, self._stored_revision = writing, revision
 
     def _try_to_write(self, writing: Writing) -> tuple[str, ...]:
         """Returns a note if it could not."""

@@ -59,6 +59,16 @@ class Notebook:
             listed = self.list()
             return self.document(listed[0].id) if listed else self.create()
 
+    def open(self, document_id: int) -> Document:
+        """That one or else the latest, with what a second Plimsoll has done to it."""
+        document = self.find(document_id) or self.latest()
+        if self._store.revision(document.id) is None:
+            with self._lock:
+                self._open.pop(document.id, None)
+            document = self.latest()
+        document.catch_up()
+        return document
+
     def create(self) -> Document:
         return self.document(self._store.create(Writing()))
 

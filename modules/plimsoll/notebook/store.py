@@ -50,6 +50,11 @@ class NotebookStore:
             ).fetchone()
         return (Writing.of(row["text"], json.loads(row["generated"])), row["revision"]) if row else None
 
+    def revision(self, document_id: int) -> int | None:
+        with self._database.reading() as connection:
+            row = connection.execute("SELECT revision FROM notebooks WHERE id = ?", [document_id]).fetchone()
+        return row["revision"] if row else None
+
     def write(self, document_id: int, writing: Writing, revision: int) -> None:
         self._change(
             """UPDATE notebooks SET opening = :opening, updated_at = :now, revision = :revision,

@@ -46,19 +46,20 @@ class SettingsStore:
         self.sampling_flags = SamplingOptions().updated(sampling_flags or {}).given()  # those still in force
         self._tried: tuple[str | None, Collection[str]] | None = None  # by `try_preset`
         self.problem: str | None = None  # why the file is neither used nor written
-        self.current = Settings()
-        try:
-            self.current = _read(path)
-        except PlimsollError as error:
-            self.problem = f"{error} Until it is mended or deleted, defaults apply and changes are not saved."
-            _log.warning("%s", self.problem)
+        self._unsaved: dict[str, Any] = {}
+        self.current = self._stored("defaults apply and changes are not saved") or Settings()
 
     def update(self, **changes: Any) -> None:
+        """The file's other keys stay as they are now: a hand or a second Plimsoll may have changed them."""
         with self._lock:
             self.current = self.current.model_copy(update=changes)
-            if not self.problem:
-                values = self.current.model_dump(mode="json", exclude_defaults=True)
+            self._unsaved |= changes
+            if not self.problem and (stored := self._stored("changes are not saved")):
+                values = stored.model_copy(update=self._unsaved).model_dump(
+                    mode="json", exclude_defaults=True
+                )
                 write_atomically(self._path, yaml.safe_dump(values, allow_unicode=True, sort_keys=False))
+                self._unsaved = {}
 
     @property
     def preset(self) -> str | None:
@@ -85,6 +86,14 @@ class SettingsStore:
     def try_preset(self, name: str | None, replaced: Collection[str]) -> None:
         """As a flag does: the file keeps its own preset until the page changes something."""
         self._tried = (name, replaced)
+
+    def _stored(self, otherwise: str) -> Settings | None:
+        try:
+            return _read(self._path)
+        except PlimsollError as error:
+            self.problem = f"{error} Until it is mended or deleted and Plimsoll is restarted, {otherwise}."
+            _log.warning("%s", self.problem)
+            return None
 
     def _saved_sampling(self) -> dict[str, Any]:
         saved = SamplingOptions().updated(self.current.sampling).given()

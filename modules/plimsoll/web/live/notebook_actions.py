@@ -20,7 +20,7 @@ class NotebookActions:
 
     def on_open_notebook(self, document: int | None) -> int:
         """That document, or else the latest."""
-        opened = self._app.notebook.find(document or 0) or self._app.notebook.latest()
+        opened = self._app.notebook.open(document or 0)
         self._feeds.notebook.open(opened.id)
         return opened.id
 
