@@ -141,3 +141,9 @@ def test_bare_json_is_shown_as_code():
     code, prose = render_blocks(f'{text}\n\n["Title"](https://a.example/)')
     assert unescape(re.sub("<[^>]*>", "", code.partition("<pre")[2].partition(">")[2])).strip() == text
     assert prose.startswith("<p><a ")
+
+
+def test_a_deep_list_does_not_swallow_what_follows():
+    shown = html("".join(f"{'  ' * depth}- level {depth}\n" for depth in range(15)) + "\nThe end")
+    assert "level 14" in shown
+    assert shown.endswith("<p>The end</p>")

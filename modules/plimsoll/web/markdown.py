@@ -100,7 +100,9 @@ class _Renderer(RendererHTML):
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+    # Past maxNesting the rest of the text is dropped, and ten levels of a list reach the preset's.
+    options = {"html": False, "breaks": True, "maxNesting": 100}
+    parser = _Parser("commonmark", options, renderer_cls=_Renderer)
     add_maths(parser)
     parser.core.ruler.after("block", "bare_json", _fence_json)
     # A line such as "[1]: https://..." would vanish as a definition; models mean it to be read.
