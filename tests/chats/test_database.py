@@ -6,9 +6,23 @@ import pytest
 
 from plimsoll.chats.database import Database
 from plimsoll.chats.message import Message
-from plimsoll.chats.schema import MIGRATIONS
+from plimsoll.chats.schema import APPLICATION_ID, MIGRATIONS
 from plimsoll.chats.store import ChatStore
 from plimsoll.core.errors import PlimsollError
+from plimsoll.notebook.store import NotebookStore
+
+# As the first release wrote them. Users have such rows, so these never change.
+FIRST_ROWS = """
+    INSERT INTO chats (id, title, created_at, updated_at, leaf_id, setup) VALUES ('c', 'Old', 1, 2, 1,
+        '{"mode": "chat-instruct", "system_prompt": "a", "character": "b", "persona": "c",
+          "authors_note": "d", "story": "e", "story_covers": 2, "thinking": true}');
+    INSERT INTO messages (chat_id, created_at, role, state, seed, usage, notes, unseen, content)
+    VALUES ('c', 1, 'assistant', 'done', '18446744073709551615',
+        '{"prompt_tokens": 9, "cached_tokens": 1, "reply_tokens": 3,
+          "prompt_seconds": 2.0, "reply_seconds": 0.5, "reply_steps": 3}', '["A note."]', '[[4, 5]]', 'Hi');
+    INSERT INTO notebooks (name, opening, created_at, updated_at, revision, generated, text)
+    VALUES ('', 'Once', 1, 2, 7, '[[4, 9]]', 'Once upon');
+"""
 
 
 def add_chat(store, *texts):
@@ -104,3 +118,21 @@ def test_a_very_deep_chat_can_be_read_and_deleted(database):
     store.purge(2)
     with database.reading() as connection:
         assert connection.execute("SELECT count(*) FROM messages").fetchone()[0] == 0
+
+
+def test_rows_of_the_first_format_stay_readable(tmp_path):
+    marks = [f"PRAGMA application_id = {APPLICATION_ID}", "PRAGMA user_version = 1"]
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as connection:
+        connection.executescript(";".join([*MIGRATIONS[0], *marks, FIRST_ROWS]))
+    with contextlib.closing(Database(tmp_path / "old.db")) as database:
+        with ChatStore(database).reading("c") as chat:
+            setup, [reply] = chat.setup(), chat.path(chat.leaf_id)
+        writing, revision = NotebookStore(database).read(1)
+    assert (setup.mode, setup.story_covers, setup.thinking) == ("chat-instruct", 2, True)
+    assert [setup.system_prompt, setup.character, setup.persona, setup.authors_note, setup.story] == [
+        *"abcde"
+    ]
+    assert (reply.content, reply.seed) == ("Hi", 2**64 - 1)
+    assert (reply.notes, reply.unseen) == (("A note.",), ((4, 5),))
+    assert (reply.usage.prompt_speed, reply.usage.reply_speed) == (4, 6)
+    assert (writing.text, writing.generated, revision) == ("Once upon", ((4, 9),), 7)
