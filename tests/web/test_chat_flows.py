@@ -200,3 +200,13 @@ def test_a_tab_that_has_fallen_behind_cannot_send_and_keeps_its_text(page, chat_
     expect(page.locator("#composer").get_by_role("alert")).to_contain_text("changed in another tab")
     expect(page.locator("#message")).to_have_value("Too late")
     expect(turns(other)).to_have_count(4)
+
+
+def test_a_draft_that_the_browser_cannot_store_outlasts_a_look_at_another_chat(page, chat_server):
+    open_stored_chat(page, chat_server.url, "Hi", "Hello", title="No room")
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new DOMException('Full'); }; }")
+    page.fill("#message", "Keep me")
+    page.click("#new-chat")
+    expect(page.locator("#message")).to_have_value("")
+    page.locator(".chat-title", has_text="No room").click()
+    expect(page.locator("#message")).to_have_value("Keep me")

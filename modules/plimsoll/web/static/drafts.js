@@ -1,4 +1,5 @@
 // Each chat's unsent text. A temporary chat's stays in this page's memory, since storage is on the disk.
+// So does one that the storage has no room for.
 
 import { keep, recall } from "./keep.js";
 import { publish } from "./live.js";
@@ -8,12 +9,13 @@ const isTemporary = (chat) => chat?.startsWith("temporary-");
 const keyOf = (chat, kind) => `${kind}.${chat ?? "new"}`;
 
 export function draftOf(chat, kind = "draft") {
-  return (isTemporary(chat) ? unwritten.get(keyOf(chat, kind)) : recall(keyOf(chat, kind))) ?? "";
+  return unwritten.get(keyOf(chat, kind)) ?? recall(keyOf(chat, kind)) ?? "";
 }
 
 export function keepDraft(chat, text, kind = "draft") {
-  if (isTemporary(chat)) unwritten.set(keyOf(chat, kind), text);
-  else keep(keyOf(chat, kind), text || null);
+  const key = keyOf(chat, kind);
+  if (!isTemporary(chat) && keep(key, text || null)) unwritten.delete(key);
+  else unwritten.set(key, text);
 }
 
 /** A chat that has come into being takes over what was typed for it. */

@@ -8,12 +8,14 @@ export function recall(key, storage = "localStorage") {
   }
 }
 
-/** Null forgets it. */
+/** Null forgets it. Returns whether the browser did as asked. */
 export function keep(key, value, storage = "localStorage") {
   try {
     if (value === null) window[storage].removeItem(`plimsoll.${key}`);
     else window[storage].setItem(`plimsoll.${key}`, value);
+    return true;
   } catch (error) {
     console.warn(`The browser would not keep ${key}.`, error);
+    return false;
   }
 }

@@ -16,7 +16,7 @@ export function savedText(name, box, attempt) {
         await call("change_setup", { chat, changes: { [name]: text } });
         const newer = unsaved.get(chat);
         unsaved.delete(chat);
-        if (newer !== text) unsaved.set(chat, newer); // at the end, where this loop comes to it
+        if (newer !== undefined && newer !== text) unsaved.set(chat, newer); // at the end, where this loop comes to it
       }
     } finally {
       saving = false;
@@ -50,6 +50,7 @@ export function savedText(name, box, attempt) {
   };
   watch("openChat", () => (box.disabled = !making)); // or one chat's text could be typed into another
   watch("setup", show);
+  watch("chatGone", (chat) => unsaved.delete(chat)); // it would fail for ever, and hold up the other chats'
   watch("connected", (connected) => connected && retry());
   return box;
 }
