@@ -183,7 +183,7 @@ def browser_cpu(page: Page, title: str) -> float:
 
 def compare(name: str, base: Callable[[], float], big: Callable[[], float], rounds: int, bar: float) -> bool:
     pairs = [(base(), big()) for _ in range(rounds + 1)][1:]  # in turns, after one to warm up
-    small, large = (statistics.median(each) for each in zip(*pairs, strict=True))
+    small, large = (float(statistics.median(each)) for each in zip(*pairs, strict=True))
     print(f"{name:<34}{small:>9.1f}{large:>9.1f}{large / small:>8.2f}{bar:>6}", flush=True)
     return large / small <= bar
 

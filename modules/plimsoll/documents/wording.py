@@ -17,7 +17,7 @@ class Wording:
     def notes(self, source: str, place: str = "", before: str = "") -> Messages:
         lead = f"This part is from: {place}\n\n" if place else ""
         lead += f"What came before: {before}\n\n" if before else ""
-        text = f"{lead}{_fenced(source)}\n\n"
+        text = f"{lead}{fenced(source)}\n\n"
         if not self.searches:
             return self._messages(
                 f"{text}Write brief notes on this part, in two to four sentences, that help with {self._task}"
@@ -35,15 +35,15 @@ class Wording:
         ask = (
             f"Condense these notes into one short paragraph, from first to last, that helps with {self._task}"
         )
-        return self._messages(f"Notes on a stretch of the document, in order:\n{_fenced(notes)}\n\n{ask}")
+        return self._messages(f"Notes on a stretch of the document, in order:\n{fenced(notes)}\n\n{ask}")
 
     def from_notes(self, notes: str, earlier: Sequence[ChatMessage] = ()) -> Messages:
         if not self.searches:
             return self._messages(
-                f"Notes on the whole document, in order:\n{_fenced(notes)}\n\n{self._last_word}", earlier
+                f"Notes on the whole document, in order:\n{fenced(notes)}\n\n{self._last_word}", earlier
             )
         # Given a list, a small model comments on each item.
-        excerpts = _fenced("\n".join(line.removeprefix("- ") for line in notes.split("\n")))
+        excerpts = fenced("\n".join(line.removeprefix("- ") for line in notes.split("\n")))
         ask = f"{self._last_word}\nBe brief, and ignore the excerpts that are about something else."
         return self._messages(f"Excerpts from the document:\n{excerpts}\n\n{ask}", earlier)
 
@@ -51,7 +51,7 @@ class Wording:
         self, sources: Sequence[tuple[str, str]], earlier: Sequence[ChatMessage] = ()
     ) -> Messages:
         """Each source is a label and a text."""
-        blocks = [f"{label}:\n{_fenced(text)}" for label, text in sources]
+        blocks = [f"{label}:\n{fenced(text)}" for label, text in sources]
         return self._messages("\n\n".join([*blocks, self._last_word]), earlier)
 
     @property
@@ -70,7 +70,7 @@ class Wording:
         return [{"role": "system", "content": system}, *earlier, {"role": "user", "content": content}]
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """With a fence that the text cannot close."""
     fence = '"""'
     while fence in text:

@@ -11,6 +11,7 @@ from plimsoll.chats.message import Message
 from plimsoll.documents.document import Document
 from plimsoll.documents.reading import read_pasted
 from plimsoll.documents.task import DEFAULT_INSTRUCTION
+from plimsoll.documents.wording import fenced
 
 LONG_MESSAGE = "Your message"
 
@@ -43,9 +44,7 @@ class Holding:
 
     def in_full(self, read_file: ReadFile) -> str:
         """The instruction comes last, where a small model heeds it."""
-        texts = [
-            f'{each.name}:\n"""\n{unpack(each, read_file).text.strip()}\n"""' for each in self.attachments
-        ]
+        texts = [f"{each.name}:\n{fenced(unpack(each, read_file).text.strip())}" for each in self.attachments]
         return "\n\n".join([*texts, self.message.content if self.is_long else self.instruction(read_file)])
 
     def by_name(self, read_file: ReadFile) -> str:
