@@ -185,7 +185,7 @@ def compare(name: str, base: Callable[[], float], big: Callable[[], float], roun
     pairs = [(base(), big()) for _ in range(rounds + 1)][1:]  # in turns, after one to warm up
     small, large = (float(statistics.median(each)) for each in zip(*pairs, strict=True))
     print(f"{name:<34}{small:>9.1f}{large:>9.1f}{large / small:>8.2f}{bar:>6}", flush=True)
-    return large / small <= bar
+    return bool(large / small <= bar)
 
 
 def main() -> int:
