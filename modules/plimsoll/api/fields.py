@@ -8,7 +8,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.options.sampling import SamplingOptions
 
 MOST_REPLIES = 128
-_WITHOUT_EFFECT = ("negative_prompt", "prompt_lookup_num_tokens", "static_cache")
+_WITHOUT_EFFECT = ("negative_prompt", "prompt_lookup_num_tokens", "static_cache", "banned_strings")
 _NOT_AN_OPTION_HERE = ("logprobs", "max_new_tokens")  # each protocol has its own word for these
 ReplyLimit = Annotated[
     int | None, Field(ge=-1, le=2**63, description="The most tokens in a reply. -1 sets no limit.")

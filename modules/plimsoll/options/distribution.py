@@ -144,7 +144,7 @@ class DistributionOptions(Options):
         About(
             "Adaptive-p target",
             "Favour tokens of about this probability; 0 is off. Use it with min-p.",
-            spellings={-1: 0},
+            spellings={-1: 0, -0.01: 0},  # llama.cpp's and SillyTavern's ways to say off
             slider=_ZERO_TO_ONE,
             advanced=True,
         ),
