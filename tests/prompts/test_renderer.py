@@ -129,3 +129,9 @@ def test_its_process_runs_only_from_the_first_template_until_close():
     assert not child.is_running()
     with pytest.raises(PlimsollError, match="shut down"):
         renderer.render(ECHO, conversation("u"))
+
+
+def test_one_huge_conversation_does_not_take_the_template_from_the_others(renderer):
+    tokenizer = TokenizerInfo("{{ messages[0].content * 33 }}", {})
+    assert renderer.render(tokenizer, [{"role": "user", "content": "a" * 1_000_000}]).failure
+    assert not renderer.render(tokenizer, [{"role": "user", "content": "a"}]).failure

@@ -17,6 +17,7 @@ from plimsoll.prompts.reshaping import normalise, shapes
 # A broken template is not waited for at every rendering. Nor is it given up for good: the computer may
 # only have been short of time or memory.
 _RETRY_SECONDS = 120
+_HUGE_CHARACTERS = 1_000_000  # such a conversation may itself be the cause, and others must not pay for it
 _MOST_HABITS = 128  # a request may bring a template of its own
 
 
@@ -94,7 +95,7 @@ class Renderer:
         for tools in (None, []) if context["tools"] is None else (context["tools"],):
             for shape in shapes(messages):
                 outcome = self._sandbox.render(template, {**context, "messages": shape, "tools": tools})
-                if isinstance(outcome, Broken):
+                if isinstance(outcome, Broken) and len(repr((shape, context))) < _HUGE_CHARACTERS:
                     self._broken[template] = (outcome, time.monotonic() + _RETRY_SECONDS)
                 if not isinstance(outcome, Refused):
                     return outcome
