@@ -103,6 +103,7 @@ def test_embeddings_in_both_encodings(client, http, spec):
     assert packed[0] @ packed[1] > 0.5 > packed[0] @ packed[2]
     [short] = client.embeddings.create(model="", input=texts[0], dimensions=8).data
     np.testing.assert_allclose(short.embedding, packed[0, :8] / np.linalg.norm(packed[0, :8]), atol=1e-4)
+    assert "model's own" in client.embeddings.create(model="", input=[101, 2000, 102]).notices[0]
     with pytest.raises(openai.BadRequestError, match="256"):
         client.embeddings.create(model="", input="word " * 300)
 

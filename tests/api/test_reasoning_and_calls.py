@@ -11,6 +11,7 @@ import pytest
 
 from plimsoll.access.rules import LOOPBACK_ONLY
 from plimsoll.api import call
+from plimsoll.api.responses_request import ResponsesRequest
 from plimsoll.api.site import build_api
 from plimsoll.app import App
 from plimsoll.core.events import Done, Progress, Text, Usage
@@ -96,6 +97,19 @@ def test_responses(speaker, http, spec):
     ]
     finished = [event["item"] for event in streamed if event["type"] == "response.output_item.done"]
     assert finished == streamed[-1]["response"]["output"]
+
+
+def test_a_function_in_a_namespace_is_offered_called_and_replayed(speaker, http, spec, monkeypatch):
+    monkeypatch.setitem(globals(), "WORDS", WORDS.replace("get_weather", "sky__get_weather"))
+    tools = [
+        {"type": "namespace", "name": "sky", "description": "", "tools": [{"type": "function", **WEATHER}]}
+    ]
+    body = {"input": QUESTION, "tools": tools}
+    *_, last = events(http.post("/v1/responses", json=body | {"stream": True}))
+    calls = spec.check("ResponseStreamEvent", last)["response"]["output"][2:]
+    assert [(one["namespace"], one["name"]) for one in calls] == [("sky", "get_weather")] * 2
+    replayed = ResponsesRequest(input=calls, tools=tools).conversation()
+    assert replayed.messages[0]["tool_calls"][0]["function"]["name"] == "sky__get_weather"
 
 
 def test_messages(speaker):

@@ -152,3 +152,11 @@ def test_a_schema_resumes_where_the_answer_stopped(prepare):
 
     assert (form(content='{"a"').written, form(content='{"a"').reasoning) == ('{"a"', None)
     assert (form().written, form().reasoning.is_open) == ("", True)
+
+
+def test_an_effort_that_the_template_refuses_costs_only_the_effort(prepare):
+    usual, chat = (
+        prepare("tencent-Hy3", variables=given).chat for given in ({}, {"reasoning_effort": "medium"})
+    )
+    [note] = chat.notes
+    assert chat.prompt == usual.prompt and "'medium'" in note

@@ -30,6 +30,7 @@ class AnthropicTool(Body):
     name: str = ""
     description: str = ""
     input_schema: dict[str, Any] | None = None
+    strict: bool = False
 
 
 class ToolChoice(Body):
@@ -84,7 +85,7 @@ class MessagesRequest(Conversing):
         talk.continue_last = last.get("role") == "assistant" and "tool_calls" not in last
         for tool in self.tools:
             if tool.type == "custom":
-                talk.tools.append(function(tool.name, tool.description, tool.input_schema))
+                talk.tools.append(function(tool.name, tool.description, tool.input_schema, tool.strict))
             else:
                 talk.leave_out_tool(tool.type)
         return talk
@@ -103,7 +104,6 @@ def _add_assistant_turn(talk: Conversation, blocks: list[ContentBlock]) -> None:
 def _add_other_turn(talk: Conversation, role: str, blocks: list[ContentBlock]) -> None:
     for block in blocks:
         if block.type == "tool_result":
-            result = ("Error: " if block.is_error else "") + text_of(block.content)
-            talk.messages.append(message("tool", result) | {"tool_call_id": block.tool_use_id})
+            talk.add_result(block.tool_use_id, block.content, block.is_error)
     if said := [block for block in blocks if block.type != "tool_result"]:
         talk.messages.append(message(role, said))

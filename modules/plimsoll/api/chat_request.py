@@ -41,7 +41,6 @@ class Message(Body):
             "name": self.name,
             "reasoning_content": self.reasoning_content or self.reasoning,
             "tool_calls": calls,
-            "tool_call_id": self.tool_call_id,
         }
         return message(self.role, self.content) | {key: value for key, value in optional.items() if value}
 
@@ -50,6 +49,7 @@ class Function(Body):
     name: str = Field(min_length=1)
     description: str = ""
     parameters: dict[str, Any] | None = None
+    strict: bool = False
 
 
 class Tool(Body):
@@ -80,18 +80,22 @@ class ChatRequest(Completing, Conversing, RolePlaying):
         if self.others.get("functions"):
             raise ApiError("`functions` is OpenAI's older form. Send them as `tools`.", param="functions")
         choice = self.tool_choice
-        return Conversation(
-            [one.plain() for one in self.messages],
-            [
-                function(tool.function.name, tool.function.description, tool.function.parameters)
-                for tool in self.tools
-            ],
+        functions = [tool.function for tool in self.tools]
+        talk = Conversation(
+            [],
+            [function(one.name, one.description, one.parameters, one.strict) for one in functions],
             choice if isinstance(choice, str) else {"name": choice.function.name},
             self.parallel_tool_calls,
             self.response_format.grammar(),
             effort=self.reasoning_effort,
             continue_last=self.continue_ or self.continue_final_message,
         )
+        for one in self.messages:
+            if one.role == "tool":
+                talk.add_result(one.tool_call_id, one.content, name=one.name)
+            else:
+                talk.messages.append(one.plain())
+        return talk
 
 
 def _as_text(arguments: str | Json) -> str:

@@ -12,7 +12,7 @@ from plimsoll.core.reply_form import Grammar
 
 # It changes with every request, so it would leave nothing of the prompt to reuse.
 _BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:[^\n]*\n*", re.IGNORECASE)
-_TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text")
+_TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
 
 
 class Part(Body):
@@ -47,6 +47,20 @@ class Conversation:
         if call:
             turn.setdefault("tool_calls", []).append(call)
 
+    def add_result(
+        self, call_id: str, content: str | Sequence[Part], is_error: bool = False, name: str = ""
+    ) -> None:
+        """An agent cannot take a screenshot back out of its history, so refusing one would end its work."""
+        parts = [Part(text=content)] if isinstance(content, str) else list(content)
+        for place, part in enumerate(parts):
+            if part.type not in _TEXT_PARTS:
+                parts[place] = Part(
+                    text=f"[Content of type {part.type} was left out. You can read only text.]"
+                )
+                self.notices.append(f"Content of type {part.type} in a function's result was left out.")
+        text = ("Error: " if is_error else "") + text_of(parts)
+        self.messages.append({"role": "tool", "content": text, "tool_call_id": call_id, "name": name})
+
     def leave_out_tool(self, kind: str) -> None:
         self.notices.append(
             f"The tool of type {kind} was left out. Plimsoll offers the model functions only."
@@ -64,8 +78,8 @@ def message(role: str, content: str | Sequence[Part]) -> Json:
     return {"role": "system" if role == "developer" else role, "content": text_of(content, role)}
 
 
-def function(name: str, description: str, parameters: Json | None) -> Json:
-    described = {"name": name, "description": description}
+def function(name: str, description: str, parameters: Json | None, strict: bool) -> Json:
+    described = {"name": name, "description": description, "strict": strict}
     return {
         "type": "function",
         "function": described | {"parameters": parameters or {"type": "object", "properties": {}}},
@@ -77,7 +91,7 @@ def function_call(call_id: str, name: str, arguments: Any) -> Json:
 
 
 def _part_text(part: Part) -> str:
-    if part.type in _TEXT_PARTS or part.type == "refusal":
+    if part.type in _TEXT_PARTS:
         return part.text or part.refusal
     raise ApiError(
         f"Content of type {part.type} cannot be read. Plimsoll takes text, and fetches no address or file.",

@@ -15,6 +15,10 @@ from plimsoll.app import App
 from plimsoll.core.events import Usage
 
 MOST_INPUTS = 2048
+_IDS_TAKEN = (
+    "The token ids were taken as this model's own. Those of another tokenizer give meaningless vectors: "
+    "send text instead (in LangChain, check_embedding_ctx_length=False)."
+)
 
 
 class EmbeddingRequest(Body):
@@ -29,6 +33,8 @@ def embed(app: App, call: Call, body: EmbeddingRequest) -> Json:
     inputs = each_text(body.input, "input")
     if len(inputs) > MOST_INPUTS:
         raise ApiError(f"There are {len(inputs)} inputs. Send at most {MOST_INPUTS} at once.", param="input")
+    if not isinstance(inputs[0], str):
+        call.notice(_IDS_TAKEN)
     embedded = app.embeddings.embed(inputs, body.model, call.cancelled, body.input_type)
     call.visit.model = embedded.model
     call.visit.usages.append(Usage(prompt_tokens=embedded.tokens))
@@ -49,4 +55,4 @@ def embed(app: App, call: Call, body: EmbeddingRequest) -> Json:
             {"object": "embedding", "index": index, "embedding": one} for index, one in enumerate(written)
         ],
         "usage": {"prompt_tokens": embedded.tokens, "total_tokens": embedded.tokens},
-    }
+    } | ({"notices": call.visit.notices} if call.visit.notices else {})

@@ -1,7 +1,7 @@
 """The reply of /v1/responses."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from plimsoll.api.errors import ApiError
 from plimsoll.api.openai_shapes import notices, token_logprobs
@@ -13,7 +13,8 @@ _EVENT_STEMS = {"thought": "reasoning_text", "answer": "output_text", "call": "f
 
 
 class ResponseWriter:
-    def __init__(self, run: Run, echoed: Json) -> None:
+    def __init__(self, run: Run, echoed: Json, namespaced: Mapping[str, Json]) -> None:
+        self._namespaced = namespaced
         self._run, self._reply = run, run.replies[0]
         self._numbers = itertools.count()
         self._head: Json = echoed | {
@@ -88,7 +89,7 @@ class ResponseWriter:
     def _closing(self, block: Block) -> Iterator[str]:
         name = f"{_EVENT_STEMS[block.kind]}.done"
         if block.kind == "call":
-            yield self._about(block, name, name=block.name, arguments=block.text)
+            yield self._about(block, name, name=self._item(block)["name"], arguments=block.text)
         else:
             part = _part(block)
             yield self._about(block, name, **{key: part[key] for key in ("text", "logprobs") if key in part})
@@ -102,7 +103,7 @@ class ResponseWriter:
         item = {"id": _ID_PREFIXES[block.kind] + block.id, "status": "incomplete" if is_cut else "completed"}
         if block.kind == "call":
             call = {"call_id": f"call_{block.id}", "name": block.name, "arguments": block.text}
-            return {"type": "function_call", **item, **call}
+            return {"type": "function_call", **item, **call, **self._namespaced.get(block.name, {})}
         if block.kind == "thought":
             return {"type": "reasoning", **item, "summary": [], "content": [_part(block)]}
         return {"type": "message", **item, "role": "assistant", "content": [_part(block)]}

@@ -1,5 +1,6 @@
 """The request of /v1/responses."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
@@ -20,6 +21,7 @@ class Item(Body):
     summary: list[Part] = []
     call_id: str = ""
     name: str = ""
+    namespace: str = ""
     arguments: str = "{}"
     output: Content = ""
 
@@ -29,6 +31,11 @@ class ResponsesTool(Body):
     name: str = ""
     description: str = ""
     parameters: dict[str, Any] | None = None
+    strict: bool | None = None
+
+
+class ToolOrNamespace(ResponsesTool):
+    tools: list[ResponsesTool] = Field([], exclude=True, description="Those of a namespace.")
 
 
 class NamedFunction(Body):
@@ -48,7 +55,7 @@ class ResponsesRequest(Conversing):
     input: str | list[Item]
     instructions: str | None = None
     max_output_tokens: ReplyLimit = None
-    tools: list[ResponsesTool] = []
+    tools: list[ToolOrNamespace] = []
     tool_choice: Literal["auto", "none", "required"] | NamedFunction = "auto"
     parallel_tool_calls: bool = True
     text: TextOptions = TextOptions()
@@ -79,12 +86,28 @@ class ResponsesRequest(Conversing):
         )
         for item in [Item(content=self.input)] if isinstance(self.input, str) else self.input:
             _add(talk, item)
-        for tool in self.tools:
+        for namespace, tool in self._each_tool():
             if tool.type == "function":
-                talk.tools.append(function(tool.name, tool.description, tool.parameters))
+                name = _whole_name(namespace, tool.name)
+                talk.tools.append(function(name, tool.description, tool.parameters, bool(tool.strict)))
             else:
                 talk.leave_out_tool(tool.type)
         return talk
+
+    def namespaced(self) -> dict[str, Json]:
+        """What the client calls each function in a namespace, by the name that the model knows."""
+        return {
+            _whole_name(namespace, tool.name): {"namespace": namespace, "name": tool.name}
+            for namespace, tool in self._each_tool()
+            if namespace
+        }
+
+    def _each_tool(self) -> Iterator[tuple[str, ResponsesTool]]:
+        for tool in self.tools:
+            if tool.type == "namespace":
+                yield from ((tool.name, inner) for inner in tool.tools)
+            else:
+                yield "", tool
 
     def echoed(self) -> Json:
         """The fields that a response repeats."""
@@ -95,16 +118,21 @@ class ResponsesRequest(Conversing):
             "metadata": self.metadata,
             "parallel_tool_calls": self.parallel_tool_calls,
             "tool_choice": choice if isinstance(choice, str) else choice.model_dump(),
-            "tools": [{"strict": None} | tool.model_dump() for tool in self.tools if tool.type == "function"],
+            "tools": [tool.model_dump() for tool in self.tools if tool.type == "function"],
             "store": False,
         }
 
 
+def _whole_name(namespace: str, name: str) -> str:
+    return f"{namespace.removesuffix('__')}__{name}" if namespace else name
+
+
 def _add(talk: Conversation, item: Item) -> None:
     if item.type == "function_call":
-        talk.add_assistant_part(call=function_call(item.call_id, item.name, item.arguments))
+        name = _whole_name(item.namespace, item.name)
+        talk.add_assistant_part(call=function_call(item.call_id, name, item.arguments))
     elif item.type == "function_call_output":
-        talk.messages.append(message("tool", item.output) | {"tool_call_id": item.call_id})
+        talk.add_result(item.call_id, item.output)
     elif item.type == "reasoning":
         talk.add_assistant_part(thought=text_of(item.content or item.summary))
     elif item.role == "assistant":

@@ -61,7 +61,8 @@ def add_openai_routes(api: FastAPI, app: App, generator: Generator) -> None:
     )
     async def responses(body: ResponsesRequest) -> Response:
         def work(call: Call) -> object:
-            writer = ResponseWriter(generator.chat(call, body, body.conversation()), body.echoed())
+            run = generator.chat(call, body, body.conversation())
+            writer = ResponseWriter(run, body.echoed(), body.namespaced())
             return Stream(writer.frames(), writer.failure) if body.stream else writer.whole()
 
         return Served(work)

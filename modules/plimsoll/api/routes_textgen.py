@@ -12,6 +12,7 @@ from plimsoll.api.call import Call, Served
 from plimsoll.api.chat_request import ChatRequest
 from plimsoll.api.completions import token_name
 from plimsoll.api.description import example
+from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body, Generating
 from plimsoll.api.generator import Generator
 from plimsoll.api.role_play import Templated
@@ -23,7 +24,7 @@ from plimsoll.engine.next_tokens import read_survey, survey_request
 from plimsoll.options.load import LoadOptions
 
 # A request may not lift the guard that the owner of the computer relies on.
-_NOT_FOR_REQUESTS = ("memory_budget",)
+_NOT_FOR_REQUESTS = ("memory_budget", "force")
 _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -46,6 +47,10 @@ class LogitsRequest(Generating):
 class LoadRequest(Templated):
     model_name: str = Field(description="A name from /v1/internal/model/list.")
     args: dict[str, Any] = Field({}, description="Load options, such as n_ctx. Others are passed over.")
+
+
+class LoraRequest(Body):
+    lora_names: list[str]
 
 
 def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
@@ -122,6 +127,17 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
     @get("lora/list", "Adapters, of which Plimsoll loads none (admin key)")
     async def lora_list() -> Response:
         return json_response({"lora_names": []})
+
+    @post("lora/load", "Takes only an empty list (admin key)")
+    async def lora_load(body: LoraRequest) -> Response:
+        if body.lora_names:
+            message = "Plimsoll loads no adapters. Merge the adapter into its model, and load that."
+            raise ApiError(message, param="lora_names")
+        return json_response("OK")
+
+    @post("lora/unload", "Has nothing to do (admin key)")
+    async def lora_unload() -> Response:
+        return json_response("OK")
 
 
 def _next_tokens(generator: Generator, call: Call, body: LogitsRequest) -> dict[str, float]:

@@ -97,7 +97,7 @@ class Run:
         self.replies = replies
         self.created = int(time.time())
         self._call = call
-        self._pause = 1 / tokens_per_second if tokens_per_second else 0.0
+        self._pause = min(1 / tokens_per_second, threading.TIMEOUT_MAX) if tokens_per_second else 0.0
         self._events: queue.SimpleQueue[tuple[Reply, Event]] = queue.SimpleQueue()
         for reply in replies:
             threading.Thread(target=self._relay, args=[reply], daemon=True).start()

@@ -8,7 +8,8 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.core.reply_form import Grammar, Reasoning, ReplyForm
 from plimsoll.prompts.calls import channels
-from plimsoll.prompts.calls.enforcing import calls_grammar, unenforced
+from plimsoll.prompts.calls.call_format import CallFormat
+from plimsoll.prompts.calls.enforcing import calls_grammar, not_held, unenforced
 from plimsoll.prompts.calls.tools import ToolChoice, make_offer
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
 from plimsoll.prompts.conversation import render_conversation
@@ -17,6 +18,8 @@ from plimsoll.prompts.pieces import ReplyParser
 from plimsoll.prompts.reading import Expected, ReplyReader
 from plimsoll.prompts.renderer import Renderer
 from plimsoll.prompts.thinking import CHANNELS, THINK_TAGS, switch_variables, thinking_style
+
+_EFFORT = "reasoning_effort"
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,19 @@ def prepare_exchange(
     variables = variables or {}
     if thinking is None and isinstance(variables.get("enable_thinking"), bool):
         thinking = variables["enable_thinking"]
-    chat, call_format = render_conversation(
-        renderer,
-        tokenizer,
-        messages[:-1] if continue_last else messages,
-        offer.shown,
-        {**variables, **switch_variables(tokenizer, thinking, variables)},
-    )
+
+    def render(given: Mapping[str, Any]) -> tuple[RenderedChat, CallFormat]:
+        switched = {**given, **switch_variables(tokenizer, thinking, given)}
+        said = messages[:-1] if continue_last else messages
+        return render_conversation(renderer, tokenizer, said, offer.shown, switched)
+
+    (chat, call_format), passed_over = render(variables), tuple[str, ...]()
+    if chat.failure and _EFFORT in variables:  # agents always name one, and templates know only some
+        chat, call_format = render({key: value for key, value in variables.items() if key != _EFFORT})
+        if not chat.failure:
+            passed_over = (
+                f"The model knows no reasoning effort {variables[_EFFORT]!r}, so its usual one applies.",
+            )
     style = None if chat.notes else thinking_style(tokenizer)
     # Fine-tuned models write think tags that their templates know nothing of.
     opening = Opening.of(chat.prompt, style or THINK_TAGS)
@@ -72,7 +81,7 @@ def prepare_exchange(
     expected = replace(expected, opening=_steered(expected, thinking))
     stop = chat.stop + (call_format.stop if offer.callable else ())
     form = _form(tokenizer, expected)
-    notes = chat.notes + (unenforced(offer) if form.grammar else ())
+    notes = chat.notes + passed_over + (unenforced(offer) if form.grammar else not_held(offer))
     return Exchange(RenderedChat(expected.opening.prompt, stop, notes), form, lambda: ReplyReader(expected))
 
 

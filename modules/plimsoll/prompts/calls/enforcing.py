@@ -40,6 +40,12 @@ def unenforced(offer: Offer) -> tuple[str, ...]:
     )
 
 
+def not_held(offer: Offer) -> tuple[str, ...]:
+    """A note for a reply without a grammar, if a tool asked for one."""
+    note = 'Strict tools are held to their schemas only when tool_choice is "required" or names one.'
+    return (note,) if any(tool.strict for tool in offer.callable.values()) else ()
+
+
 def _blame(tools: Iterable[Tool]) -> None:
     for tool in tools:
         try:
