@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -43,6 +44,9 @@ def _keep_to_own_cores(worker, workers):
 def pytest_configure(config):
     if worker := getattr(config, "workerinput", None):
         _keep_to_own_cores(int(worker["workerid"].removeprefix("gw")), worker["workercount"])
+    # Container images often set this, and every child process would then compile our source anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     os.environ["PLIMSOLL_CACHE_DIR"] = str(CACHE)
     os.environ["HF_HUB_CACHE"] = str(TEST_MODELS / "hub")
     os.environ["OLLAMA_MODELS"] = str(TEST_MODELS / "ollama")

@@ -51,3 +51,8 @@ def test_what_is_shown_reads_back_the_same(controls, options):
 def test_what_cannot_be_read_is_named(controls, name, entered, expected):
     with pytest.raises(PlimsollError, match=expected):
         controls[name].read(entered)
+
+
+def test_a_slider_that_should_end_where_it_starts_keeps_a_range(controls):
+    count = controls["count"]
+    assert [count.end_at(1, value)[count.slider]["maximum"] for value in (None, 1)] == [2, 2]

@@ -160,7 +160,8 @@ class Slider(Control):
 
     def end_at(self, end: float | None, value: float | None) -> Updates:
         """Moves the end of its range, or with None puts it back. A `value` beyond that stays."""
-        end = self._high if end is None else max(self._low, end)
+        # Gradio refuses a range of one value, which a computer with one core would give the threads.
+        end = self._high if end is None else max(self._low + self.slider.step, end)
         if value is None:
             resting = min(self._position(None), end)
             return {self._end: end, self.slider: gr.update(maximum=end, value=resting)}
