@@ -107,13 +107,12 @@ def test_mistakes_are_named_and_a_dropped_file_runs_past_its_bad_row(page, app, 
 
 
 def test_a_batch_outlives_a_reload_gives_its_rows_so_far_and_resumes(page, app, url, monkeypatch, request):
-    backend, asked, go_on = app.models.backend(), [], threading.Event()
+    backend, go_on = app.models.backend(), threading.Event()
     encode = backend.encode
     request.addfinalizer(go_on.set)
 
     def hold_the_fourth_row(prompt):
-        asked.append(prompt)
-        if len(asked) == 4:
+        if prompt.text == "Row 3":
             go_on.wait()
         return encode(prompt)
 
