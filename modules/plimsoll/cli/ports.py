@@ -35,7 +35,7 @@ def bind(surface: Surface, host: str, named_port: int | None) -> socket.socket:
         try:
             listener = _listen(host, port)
         except OSError as error:
-            if isinstance(error, socket.gaierror) or error.errno == errno.EADDRNOTAVAIL:
+            if isinstance(error.__context__, socket.gaierror) or error.errno == errno.EADDRNOTAVAIL:
                 raise PlimsollError(
                     f"{host} is not an address of this computer. Check --listen-host."
                 ) from None
@@ -55,8 +55,7 @@ def bind(surface: Surface, host: str, named_port: int | None) -> socket.socket:
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    address = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM)[0][4]
-    listener = socket.create_server(address, family=family, dualstack_ipv6=host == "::")
+    listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     # Connections inherit it. Otherwise a small frame may wait 40 ms for the last one's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

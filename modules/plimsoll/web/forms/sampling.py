@@ -1,9 +1,11 @@
 """The Parameters panel, which Chat and Notebook share."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import gradio as gr
+from gradio.components import Component
 
 from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
@@ -29,10 +31,22 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
     def in_force() -> SamplingOptions:
         return app.parameters.for_page(page_model(app)).options
 
-    def show_in_force(unfinished: Any) -> Updates:
-        """The script names the boxes whose text was refused, such as half a schema. That must stay."""
-        kept = str(unfinished or "").split()
-        return show_all([control for control in controls if control.box.elem_id not in kept], in_force())
+    def show_in_force(unfinished: Any, *entered: Any) -> Updates:
+        """The script names the boxes whose text was refused, such as half a schema. That must stay.
+
+        Controls that were right are left alone too, or what is typed before this answer arrives would go.
+        """
+        kept, options, values = (
+            str(unfinished or "").split(),
+            in_force(),
+            dict(zip(inputs, entered, strict=True)),
+        )
+        stale = [
+            control
+            for control in controls
+            if control.box.elem_id not in kept and not _shows(control, values, options)
+        ]
+        return show_all(stale, options) or {inputs[0]: gr.skip()}
 
     def save(control: Control, *entered: Any) -> str:
         """One option at a time, so that a stale tab cannot undo the others."""
@@ -50,12 +64,21 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
         return "".join(map(as_text, notices))
 
     inputs = [each for control in controls for each in control.inputs]
-    listen([page.load, heading.select], show_in_force, [heading], inputs)
+    listen([page.load, heading.select], show_in_force, [heading, *inputs], inputs)
     for control in controls:
         with control.box:
             problem = text()
         for edit in control.own_edits():
             listen([edit.event], partial(save, control), edit.inputs, [problem])
+
+
+def _shows(control: Control, values: Mapping[Component, Any], options: SamplingOptions) -> bool:
+    name = control.option.name
+    try:
+        shown = SamplingOptions().updated({name: control.read(*(values[each] for each in control.inputs))})
+    except PlimsollError:
+        return False
+    return bool(getattr(shown, name) == getattr(options, name))
 
 
 def _check_only_structure(asked: SamplingOptions, before: SamplingOptions) -> None:
