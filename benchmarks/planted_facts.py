@@ -45,7 +45,7 @@ REWORDED = {
     "2540": "The combination of the lock on the dairy is 2540.",
     "7916": "Whoever knows the password 7916 may enter the chapel.",
 }
-LONG_TOKENS, SHORT_TOKENS, CONTEXT, ONE_PASS_CONTEXT = 11_000, 7_000, 2048, 8192
+LONG_TOKENS, SHORT_TOKENS, CONTEXT, ONE_PASS_CONTEXT = 11_000, 5_800, 2048, 8192
 
 
 def planted(text: str, tokens: int, backend: Backend) -> str:
