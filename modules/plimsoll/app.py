@@ -61,7 +61,7 @@ class Runtime:
         self.loaders = Loaders(self.hardware, folders.cache)
         self.engine = Engine(queue_limit)
         self.room = Room(self.engine)
-        self.planner = Planner(self.loaders, self.engine.all_statuses)
+        self.planner = Planner(self.loaders, self.engine.all_statuses, self.catalog.find)
         self.models = Models(
             self.engine,
             self.room,

@@ -34,7 +34,9 @@ SHORT = Request(Prompt("One, two, three,"), SamplingOptions(temperature=0, max_n
 
 
 def lone_backend(find, loaders):
-    surroundings = Surroundings(loaders, Growth(Planner(loaders, list)), Room(Engine()), lambda _: None)
+    surroundings = Surroundings(
+        loaders, Growth(Planner(loaders, list, pytest.fail)), Room(Engine()), lambda _: None
+    )
     return LocalBackend("m", find, lambda _: SMALL, surroundings)
 
 

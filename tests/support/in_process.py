@@ -53,7 +53,7 @@ class Reply:
 class Runner:
     """Starts with empty caches. Sampling is greedy unless a temperature is given."""
 
-    def __init__(self, model):
+    def __init__(self, model, drafting=None):
         for seq in range(model.report.options.n_seq):
             model.drop(seq)
         self.model = model
@@ -62,6 +62,7 @@ class Runner:
         self.scheduler = Scheduler(
             model, lambda request_id, event: self._replies[request_id].events.append(event)
         )
+        self.scheduler.drafting = drafting
 
     def add(self, prompt, seed=0, form=None, survey=None, **sampling):
         request_id = next(self._ids)

@@ -3,6 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plimsoll.core.events import Done, Failed, Progress
+from plimsoll.worker.drafting.costs import Costs
+from plimsoll.worker.drafting.draft_model import DraftModel
+from plimsoll.worker.drafting.guesser import Drafting
 from plimsoll.worker.pace import Pace
 from tests.support.in_process import Runner
 from tests.worker.toy_model import CONTROL, END, POISON, ToyModel
@@ -15,16 +18,27 @@ requests = st.fixed_dictionaries(
         "temperature": st.sampled_from([0, 1]),
         "ban_eos_token": st.booleans(),
         "seed": st.integers(0, 3),
+        "logit_bias": st.sampled_from([{}, {2: 5, 3: 5}]),  # with it, looking up often guesses right
     }
 )
 actions = st.lists(requests | st.integers(1, 12) | st.tuples(st.integers(0, 20)), max_size=25)
 
 
-@settings(max_examples=150)
-@given(actions, st.booleans(), st.integers(1, 4), st.sampled_from([1, 4, 16, 512]))
-def test_whatever_else_runs_each_request_gives_what_it_would_alone(actions, always_rewinds, n_seq, n_batch):
+@settings(max_examples=250)
+@given(
+    actions,
+    st.booleans(),
+    st.integers(1, 4),
+    st.sampled_from([1, 4, 16, 512]),
+    st.sampled_from(["none", "lookup", "model"]),
+)
+def test_whatever_else_runs_each_request_gives_what_it_would_alone(
+    actions, always_rewinds, n_seq, n_batch, drafts
+):
     model = ToyModel(always_rewinds, n_seq=n_seq, n_batch=n_batch)
-    runner, started = Runner(model), []
+    draft_model = DraftModel(ToyModel(n_batch=8)) if drafts == "model" else None
+    drafting = None if drafts == "none" else Drafting(Costs({1: 1, 3: 1, 7: 1, 15: 1}), draft_model)
+    runner, started = Runner(model, drafting), []
     for action in actions:
         if isinstance(action, dict):
             started.append((action, runner.add(**action)))

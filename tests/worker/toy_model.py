@@ -14,6 +14,7 @@ END, CONTROL, POISON, VOCABULARY = 0, 1, 27, 28
 class ToyTokenizer:
     info = TokenizerInfo()
     bos_id = None
+    size = VOCABULARY
     end_ids = frozenset({END})
     suppressed_ids = frozenset({POISON})
 
@@ -34,7 +35,7 @@ class ToyModel:
 
     def __init__(self, always_rewinds=True, script=None, max_positions=None, **options):
         options = LoadOptions(**{"n_ctx": 64} | options)
-        self.report = LoadReport(options, "CPU", max_positions=max_positions)
+        self.report = LoadReport(options, "CPU", max_positions=max_positions, checks_drafts=always_rewinds)
         self.always_rewinds = always_rewinds
         self.sequences = [[] for _ in range(options.n_seq)]
         self.calls = []
@@ -52,7 +53,12 @@ class ToyModel:
             "within n_ctx": sum(map(len, self.sequences)) <= self.report.options.n_ctx,
         }
         self.broken_promises += [promise for promise, kept in promises.items() if not kept]
-        return [self._logits(self.sequences[step.seq]) for step in steps if step.wants_logits]
+        return [
+            self._logits(tokens[: len(tokens) - back])
+            for step in steps
+            for tokens in [self.sequences[step.seq]]
+            for back in reversed(range(step.outputs))
+        ]
 
     def rewind(self, seq, keep):
         assert 0 < keep < len(self.sequences[seq])
@@ -66,6 +72,15 @@ class ToyModel:
     def restore(self, seq, keep, snapshot):
         assert tuple(self.sequences[seq][:keep]) == snapshot
         self.sequences[seq] = list(snapshot)
+
+    def export(self, seq):
+        return np.array(self.sequences[seq], np.uint8)
+
+    def adopt(self, seq, length, state):
+        assert not self.sequences[seq] and len(state) == length
+        self.sequences[seq] = state.tolist()
+        if sum(map(len, self.sequences)) > self.report.options.n_ctx:
+            self.broken_promises.append("room for what it adopts")
 
     def fork(self, source, target):
         assert not self.sequences[target]

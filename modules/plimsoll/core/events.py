@@ -52,6 +52,8 @@ class Usage:
     prompt_seconds: float = 0.0  # until the first token was chosen
     reply_seconds: float = 0.0  # from then on
     reply_steps: int = 0  # tokens chosen during reply_seconds
+    guessed_tokens: int = 0  # by drafting
+    right_guesses: int = 0
 
     @property
     def prompt_speed(self) -> float | None:

@@ -20,6 +20,7 @@ class Loaders:
 
     def __init__(self, hardware: Hardware, cache: Path | None, environment: Path | None = None) -> None:
         self.hardware = hardware
+        self.cache_folder = cache
         self.by_name: Mapping[str, Loader] = all_loaders()
         self._environment = environment
         self._prober = Prober(hardware, cache)

@@ -18,7 +18,7 @@ from plimsoll.engine.room import Room
 from plimsoll.engine.worker_link import LoaderFailed, WorkerLink
 from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
-from plimsoll.memory.plan import Plan
+from plimsoll.memory.plan import Plan, draft_options
 from plimsoll.memory.sharing import beside
 from plimsoll.options.load import LoadOptions
 from plimsoll.processes.service import Service
@@ -214,9 +214,12 @@ class LocalWorker:
         hardware = replace(
             advice.subject.hardware, gpus=advice.subject.hardware.gpus or self._around.loaders.hardware.gpus
         )
+        subject = advice.subject
+        draft = subject.draft and (subject.draft[0], draft_options(subject, plan.options))
+        load = Load(loader.package, facts, plan.options, hardware, self._around.loaders.cache_folder, draft)
         with ThreadPoolExecutor(1) as meanwhile:
             info = meanwhile.submit(self._tokenizer.call, "info")
-            report = link.load(Load(loader.package, facts, plan.options, hardware), self._work)
+            report = link.load(load, self._work)
         notices = (*([] if plan.verdict == "fits" else [advice.summary]), *advice.warnings, *report.notices)
         if self._around.growth.n_ctx:
             notices += (f"The context has grown to {report.options.n_ctx:,} tokens, to hold a long prompt.",)

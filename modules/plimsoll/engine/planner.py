@@ -17,6 +17,7 @@ from plimsoll.core.shape import ModelShape
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
 from plimsoll.loaders.embedding import EmbeddingLoader, library_for
+from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.hardware import refresh_hardware
 from plimsoll.memory.longer_context import longest_context
@@ -31,7 +32,15 @@ _DRY_RUN_SECONDS = 60
 
 
 class Planner:
-    def __init__(self, loaders: Loaders, loaded: Callable[[], Sequence[BackendStatus]]) -> None:
+    """`find` gives the facts of a draft model."""
+
+    def __init__(
+        self,
+        loaders: Loaders,
+        loaded: Callable[[], Sequence[BackendStatus]],
+        find: Callable[[str], ModelFacts],
+    ) -> None:
+        self._find = find
         self._loaders = loaders
         self._loaded = loaded
         self._shapes = functools.lru_cache(maxsize=1024)(read_shape)
@@ -82,13 +91,25 @@ class Planner:
         self, facts: ModelFacts, options: LoadOptions, shape: ModelShape, afresh: bool = False
     ) -> Subject:
         if facts.kind == "embedding" and not facts.problem:
-            loader = EmbeddingLoader(self._loaders.by_name[library_for(facts)])
-            return Subject(facts, shape, loader, replace(self._hardware(afresh), gpus=()))
+            embedder = EmbeddingLoader(self._loaders.by_name[library_for(facts)])
+            return Subject(facts, shape, embedder, replace(self._hardware(afresh), gpus=()))
         name = self._loaders.choose(facts, options.loader).loader
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
-        return Subject(facts, shape, self._loaders.by_name[name], hardware)
+        loader = self._loaders.by_name[name]
+        return Subject(facts, shape, loader, hardware, self._draft(options, loader))
+
+    def _draft(self, options: LoadOptions, loader: Loader) -> tuple[ModelFacts, ModelShape] | None:
+        if not (options.model_draft and options.drafting):
+            return None
+        try:
+            facts = self._find(options.model_draft)
+            if reason := facts.problem or loader.refusal(facts):
+                raise PlimsollError(reason)
+            return facts, self._shapes(facts)
+        except PlimsollError as error:
+            raise PlimsollError(f"The draft model cannot be used. {error}") from None
 
     def _hardware(self, afresh: bool) -> Hardware:
         outgoing = [

@@ -11,6 +11,8 @@ from plimsoll.options.load import LoadOptions
 
 # Snapshots that the worker keeps of a cache that cannot rewind.
 CHECKPOINTS = 8
+# What a draft model reads in one step. It is small, so that catching up with a prompt does not hold up Stop.
+DRAFT_BATCH = 64
 BYTES_PER_CACHE_VALUE: Mapping[str, float] = {"f16": 2.0, "q8_0": 34 / 32, "q4_0": 18 / 32}
 
 

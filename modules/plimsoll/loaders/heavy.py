@@ -17,6 +17,10 @@ Scores = NDArray[np.float32]
 
 # A sequence of an encoder-decoder model is its source, this token, and then the decoder's tokens.
 END_OF_SOURCE = -1
+# The most guessed tokens in one `forward`.
+MOST_DRAFTED = 15
+
+State = NDArray[np.uint8]
 
 
 class Tokenizer(Protocol):
@@ -56,6 +60,13 @@ class Step:
     seq: int
     tokens: Sequence[int]
     wants_logits: bool  # those after its last token
+    # How many of its last tokens are guesses. The logits before each of them are wanted too.
+    drafted: int = 0
+
+    @property
+    def outputs(self) -> int:
+        """How many of its last tokens give logits."""
+        return self.drafted + 1 if self.wants_logits else 0
 
 
 class Logits(Protocol):
@@ -93,6 +104,8 @@ class LoadReport:
     max_positions: int | None = None
     # Of a prompt. Larger where a step has a high fixed cost, such as sending weights to the GPU.
     smallest_chunk: int = 2
+    # Whether a step may have drafted tokens, and `rewind` can always take those back.
+    checks_drafts: bool = False
 
 
 class Model(Protocol):
@@ -112,7 +125,7 @@ class Model(Protocol):
     def vocabulary_size(self) -> int: ...
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
-        """Logits for the steps that want them, in order. After an exception their sequences are dropped."""
+        """Each step's `outputs`, in order. After an exception the steps' sequences are dropped."""
 
     def rewind(self, seq: int, keep: int) -> bool:
         """Forgets all after the first `keep` tokens (some, not all). False, with no change, if it cannot."""
@@ -126,6 +139,15 @@ class Model(Protocol):
 
     def restore(self, seq: int, keep: int, snapshot: object) -> None:
         """Cuts a sequence back to `keep` tokens, given a snapshot of any sequence that held just those."""
+
+    def export(self, seq: int) -> State | None:
+        """A copy of a sequence's whole state, for a file. None if this kind of cache has no such form."""
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        """Gives an empty sequence the `length` tokens of an export by a model of the same identity.
+
+        The context must have room for them. After an exception the sequence is dropped.
+        """
 
     def fork(self, source: int, target: int) -> None:
         """Makes the empty sequence `target` a copy of `source`."""

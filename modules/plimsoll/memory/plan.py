@@ -10,7 +10,7 @@ from typing import Any, Literal
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
-from plimsoll.loaders.cost import Cost, CostModel
+from plimsoll.loaders.cost import DRAFT_BATCH, Cost, CostModel
 from plimsoll.loaders.light import DEFAULT_CONTEXT, Loader, settle_common
 from plimsoll.memory.budget import Pool, pools
 from plimsoll.options.load import LoadOptions
@@ -30,6 +30,7 @@ class Subject:
     shape: ModelShape
     loader: Loader
     hardware: Hardware
+    draft: tuple[ModelFacts, ModelShape] | None = None  # a draft model, which shares its worker
 
     @property
     def has_cache_types(self) -> bool:
@@ -116,12 +117,34 @@ def make_plan(subject: Subject, asked: LoadOptions) -> Plan:
 def plan_exactly(subject: Subject, options: LoadOptions) -> Plan:
     """For options that leave nothing automatic."""
     footprint = subject.costs.footprint(subject.facts, subject.shape, options, subject.hardware)
+    if subject.draft:
+        draft = subject.costs.footprint(*subject.draft, draft_options(subject, options), subject.hardware)
+        footprint = replace(
+            footprint,
+            host=footprint.host + replace(draft.host, runtime=0),
+            gpu=footprint.gpu + replace(draft.gpu, runtime=0),
+        )
     return Plan(
         options,
         pools(footprint, subject.hardware, options.budget_bytes),
         footprint.gpu_layers,
         footprint.layers,
     )
+
+
+def draft_options(subject: Subject, options: LoadOptions) -> LoadOptions:
+    """Those of the model, with one sequence, and all on the GPU unless none of the model is."""
+    assert subject.draft
+    shape = subject.draft[1]
+    changes = {
+        "n_seq": 1,
+        "n_batch": min(options.n_batch, DRAFT_BATCH),
+        "n_gpu_layers": 0 if options.n_gpu_layers == 0 else None,
+        "n_cpu_moe": None,
+        "cache_type": options.cache_type if shape.cache_quantises else "f16",
+    }
+    options = options.model_copy(update=changes)
+    return options.model_copy(update=subject.costs.placements(shape, options, subject.hardware)[0])
 
 
 def _place(subject: Subject, options: LoadOptions) -> Plan:

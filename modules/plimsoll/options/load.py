@@ -149,6 +149,34 @@ class LoadOptions(Options):
             advanced=True,
         ),
     ] = None
+    flash_attention: Annotated[
+        bool | None,
+        About(
+            "Flash attention",
+            "Computes attention in less memory. It is faster on a GPU, and a quantised cache needs it.",
+            aliases=("flash_attn",),
+            advanced=True,
+        ),
+    ] = None
+    drafting: Annotated[
+        bool,
+        About(
+            "Drafting",
+            "Guesses the next tokens from the text so far, and checks several in one step "
+            "where that is faster. The model still chooses every token.",
+            advanced=True,
+        ),
+    ] = True
+    model_draft: Annotated[
+        str | None,
+        About(
+            "Draft model",
+            "The name or path of a much smaller model of the same family, whose guesses are checked too. "
+            "Automatic uses none.",
+            spellings={"": None, "none": None},
+            advanced=True,
+        ),
+    ] = None
     n_seq: Annotated[
         int,
         Field(ge=1, le=256),

@@ -10,6 +10,7 @@ from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
 from plimsoll.worker.beams import Beams
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.decoding import Decoder, SingleLane
+from plimsoll.worker.drafting.guesser import Drafting, Guesser
 from plimsoll.worker.prefix_cache import Slot
 from plimsoll.worker.protocol import Generate
 from plimsoll.worker.reply import Reply
@@ -21,7 +22,12 @@ from plimsoll.worker.text_stream import TextStream
 
 class Generation:
     def __init__(
-        self, request: Generate, model: Model, constraints: Constraints, emit: Callable[[Event], None]
+        self,
+        request: Generate,
+        model: Model,
+        constraints: Constraints,
+        emit: Callable[[Event], None],
+        drafting: Drafting | None = None,
     ) -> None:
         report = model.report
         self._n_ctx = report.options.n_ctx or 0
@@ -57,7 +63,11 @@ class Generation:
         )
         self.decoder.narrow(most_lanes)
         self._load_options = report.options
+        drafts = isinstance(self.decoder, SingleLane)
+        self._guesser = Guesser(drafting, model.vocabulary_size) if drafting and drafts else None
+        self._guessed = self._guessed_right = 0
         self.id = request.id
+        self.owner = request.owner
         self.slots: list[Slot] = []  # one for each lane, while it runs
         self.ended = False
         self._rounds = 0
@@ -79,6 +89,30 @@ class Generation:
         if self._started is None:
             self._started, self._cached_tokens = time.perf_counter(), self._read_tokens
         self._emit(Progress(self._read_tokens, len(self._request.prompt)))
+
+    def guesses(self, most: int) -> Sequence[int]:
+        """Tokens that may well come next. None at first, where they would delay the first token."""
+        for last_round in (self._request.sampling.max_new_tokens, self._positions_left):
+            most = min(most, last_round - self._rounds - 1) if last_round else most
+        if most <= 0:
+            return ()
+        if survey := self._request.survey:
+            return survey.along[self._rounds : -1][:most]
+        return self._guesser.guesses(self.decoder.lanes[0], most) if self._guesser and self._rounds else ()
+
+    def check(self, guesses: Sequence[int], logits: Sequence[Logits]) -> int:
+        """Takes rounds for as long as they choose what was guessed, and says how many guesses were right.
+
+        Each token is drawn just as without a guess, so guesses cannot change how likely any text is.
+        """
+        right = 0
+        self._guessed += len(guesses)
+        self.advance(logits[:1])
+        while right < len(guesses) and not self.ended and self.decoder.lanes[0][-1] == guesses[right]:
+            right += 1
+            self._guessed_right += 1
+            self.advance(logits[right : right + 1])
+        return right
 
     def advance(self, logits: Sequence[Logits]) -> Sequence[int]:
         """One round. Returns each new lane's parent."""
@@ -154,6 +188,8 @@ class Generation:
             prompt_seconds=first_token - (self._started or first_token),
             reply_seconds=now - first_token,
             reply_steps=max(0, self._rounds - 1),
+            guessed_tokens=self._guessed,
+            right_guesses=self._guessed_right,
         )
 
     def _explain(self, reason: FinishReason) -> str:

@@ -6,6 +6,7 @@ from plimsoll.core.work import Stage, Work
 from plimsoll.loaders.heavy import LoadModel
 from plimsoll.processes.channel import Channel
 from plimsoll.processes.service import as_plain_error
+from plimsoll.worker.drafting.setup import set_up_drafting
 from plimsoll.worker.protocol import (
     Answer,
     Cancel,
@@ -25,14 +26,16 @@ def run(channel: Channel[Answer, Command]) -> None:
     assert isinstance(load, Load)
     try:
         load_model: LoadModel = importlib.import_module(f"{load.package}.model").load_model
-        model = load_model(load.facts, load.options, load.hardware, Work(channel.send))
+        work = Work(channel.send)
+        model = load_model(load.facts, load.options, load.hardware, work)
         channel.send(Stage("Warming up"))
         scheduler = Scheduler(model, lambda request_id, event: channel.send(Report(request_id, event)))
         scheduler.warm_up()
+        scheduler.drafting, report = set_up_drafting(load, model, load_model, work)
     except Exception as error:
         channel.send(LoadFailed(str(as_plain_error(error))))
         return
-    channel.send(Loaded(model.report))
+    channel.send(Loaded(report))
     while True:
         while scheduler.idle or channel.has_message():
             match channel.receive():

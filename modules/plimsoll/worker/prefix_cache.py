@@ -18,6 +18,7 @@ class Slot:
     tokens: list[int] = field(default_factory=list)  # exactly what the model has evaluated
     busy: bool = False
     last_used: int = 0
+    owner: str | None = None  # of the request that last had it
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +34,10 @@ class PrefixCache:
         self._clock = itertools.count(1)
         self._checkpoints: deque[_Checkpoint] = deque(maxlen=CHECKPOINTS)
 
-    def acquire(self, tokens: Sequence[int]) -> Slot:
+    def acquire(self, tokens: Sequence[int], owner: str | None = None) -> Slot:
         """A slot that holds as long a start of `tokens` as can be had. One must be idle."""
         shared, source = max(
-            ((_shared_length(slot.tokens, tokens), slot) for slot in self._slots),
+            ((shared_length(slot.tokens, tokens), slot) for slot in self._slots),
             key=lambda match: (match[0], not match[1].busy, -len(match[1].tokens)),
         )
         # Cutting a slot back is right for the next turn of its conversation, but would waste another's.
@@ -46,7 +47,8 @@ class PrefixCache:
             self.clear(slot)
             if shared:
                 self._copy(source, slot)
-        self._rewind(slot, shared)
+        self.rewind(slot, shared)
+        slot.owner = owner
         slot.busy = True
         return slot
 
@@ -80,7 +82,7 @@ class PrefixCache:
         for slot in idle:
             excess = sum(len(other.tokens) for other in idle) - limit
             if excess > 0:
-                self._rewind(slot, max(0, len(slot.tokens) - excess - _TRIM_SLACK))
+                self.rewind(slot, max(0, len(slot.tokens) - excess - _TRIM_SLACK))
 
     def forget_idle(self) -> None:
         self._checkpoints.clear()
@@ -95,7 +97,7 @@ class PrefixCache:
         self._model.fork(source.seq, target.seq)
         target.tokens = source.tokens.copy()
 
-    def _rewind(self, slot: Slot, keep: int) -> None:
+    def rewind(self, slot: Slot, keep: int) -> None:
         """To `keep` tokens, or else to the last checkpoint before that, or else to nothing."""
         if keep == len(slot.tokens) or (keep and self._model.rewind(slot.seq, keep)):
             del slot.tokens[keep:]
@@ -117,7 +119,7 @@ class PrefixCache:
         slot.tokens = latest.tokens.copy()
 
 
-def _shared_length(held: Sequence[int], wanted: Sequence[int]) -> int:
+def shared_length(held: Sequence[int], wanted: Sequence[int]) -> int:
     differing = (
         index for index, (ours, theirs) in enumerate(zip(held, wanted, strict=False)) if ours != theirs
     )

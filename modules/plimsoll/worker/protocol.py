@@ -5,6 +5,7 @@ gets Reports with its id, the last of which holds a Done or a Failed.
 """
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from plimsoll.core.events import Event
 from plimsoll.core.hardware import Hardware
@@ -22,6 +23,8 @@ class Load:
     facts: ModelFacts
     options: LoadOptions
     hardware: Hardware
+    cache_folder: Path | None = None  # for what can be measured again
+    draft: tuple[ModelFacts, LoadOptions] | None = None  # a draft model, for the same loader
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Generate:
     seed: int
     form: ReplyForm = field(default_factory=ReplyForm)
     survey: Survey | None = None
+    owner: str | None = None  # whose state it is on disk; with None it never gets there
 
 
 @dataclass(frozen=True)

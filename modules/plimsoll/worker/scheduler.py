@@ -5,13 +5,15 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Event, Failed, Queued
-from plimsoll.loaders.heavy import Logits, Model, Step
+from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
+from plimsoll.worker.drafting.guesser import Drafting
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
 from plimsoll.worker.prefix_cache import PrefixCache, Slot
@@ -41,7 +43,8 @@ class Scheduler:
         self._emit = emit
         self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
         self._most_lanes = min(options.n_seq, options.n_batch)
-        self._cache = PrefixCache(model, options.n_seq)
+        self.cache = PrefixCache(model, options.n_seq)
+        self.drafting: Drafting | None = None
         self._constraints = Constraints(model)
         self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
@@ -63,7 +66,8 @@ class Scheduler:
 
     def add(self, request: Generate) -> None:
         try:
-            generation = Generation(request, self._model, self._constraints, partial(self._emit, request.id))
+            emit = partial(self._emit, request.id)
+            generation = Generation(request, self._model, self._constraints, emit, self.drafting)
         except Exception as error:
             self._emit(request.id, Failed(str(as_plain_error(error)), isinstance(error, PlimsollError)))
             return
@@ -79,7 +83,7 @@ class Scheduler:
                 self._remove(generation)
 
     def drop_caches(self) -> None:
-        self._cache.forget_idle()
+        self.cache.forget_idle()
 
     def step(self) -> None:
         while self._held() > self._n_ctx:
@@ -91,7 +95,8 @@ class Scheduler:
         try:
             plan = self._plan()
             involved = list(dict.fromkeys(planned.generation for planned in plan))
-            self._cache.shrink_idle_to(self._n_ctx - self._held())
+            drafted = sum(planned.step.drafted for planned in plan)
+            self.cache.shrink_idle_to(self._n_ctx - self._held() - drafted)
             logits = self._run(plan)
         except Exception as error:
             message = str(as_plain_error(error))
@@ -123,7 +128,9 @@ class Scheduler:
                 reading.append((generation, unread))
                 continue
             for slot, lane in zip(generation.slots, generation.decoder.lanes, strict=True):
-                plan.append(_Planned(generation, slot, Step(slot.seq, lane[-1:], True)))
+                guesses = generation.guesses(self._room_for_guesses())
+                step = Step(slot.seq, [lane[-1], *guesses], True, len(guesses))
+                plan.append(_Planned(generation, slot, step))
         budget = min(self._pace.chunk, self._n_batch - len(plan))
         for generation, unread in sorted(reading, key=lambda pair: len(pair[1])):
             if not self._model.always_rewinds and len(unread) > _REPLY_OPENING:
@@ -134,6 +141,12 @@ class Scheduler:
                 budget -= len(unread)
         return plan
 
+    def _room_for_guesses(self) -> int:
+        """None in company, where the step is wide already."""
+        if len(self._running) > 1 or not self._model.report.checks_drafts:
+            return 0
+        return min(MOST_DRAFTED, self._n_batch - 1, self._n_ctx - self._held())
+
     def _unread(self, generation: Generation) -> list[int]:
         """What its newest slot still lacks. Lanes get slots in turn, so that each can copy the one before."""
         lanes, slots = generation.decoder.lanes, generation.slots
@@ -141,7 +154,7 @@ class Scheduler:
             unread = lanes[len(slots) - 1][len(slots[-1].tokens) : -1] if slots else []
             if unread or len(slots) == len(lanes):
                 return unread
-            slots.append(self._cache.acquire(lanes[len(slots)][:-1]))
+            slots.append(self.cache.acquire(lanes[len(slots)][:-1], generation.owner))
             generation.report_reading()
 
     def _run(self, plan: list[_Planned]) -> dict[Generation, list[Logits]]:
@@ -153,7 +166,7 @@ class Scheduler:
         for planned in plan:
             planned.slot.tokens += planned.step.tokens
             if planned.step.wants_logits:
-                logits.setdefault(planned.generation, []).append(next(outputs))
+                logits.setdefault(planned.generation, []).extend(islice(outputs, planned.step.outputs))
             else:
                 read += len(planned.step.tokens)
                 planned.generation.report_reading()
@@ -161,16 +174,22 @@ class Scheduler:
                     0,
                     _REPLY_OPENING,
                 ):
-                    self._cache.checkpoint(planned.slot)
+                    self.cache.checkpoint(planned.slot)
         if read:
             self._pace.record(sum(len(planned.step.tokens) for planned in plan), seconds)
-        elif len(plan) == 1:
+        elif len(plan) == 1 and not plan[0].step.drafted:
             self._pace.record_pass(seconds)
         return logits
 
     def _advance(self, generation: Generation, logits: Sequence[Logits]) -> None:
         try:
-            parents = generation.advance(logits)
+            if len(logits) > len(generation.slots):
+                slot, parents = generation.slots[0], [0]
+                guesses = slot.tokens[1 - len(logits) :]
+                wrong = len(guesses) - generation.check(guesses, logits)
+                self.cache.rewind(slot, len(slot.tokens) - wrong)
+            else:
+                parents = list(generation.advance(logits))
             if generation.ended:
                 self._remove(generation)
             else:
@@ -183,23 +202,24 @@ class Scheduler:
         old = generation.slots
         for index, slot in enumerate(old):
             if index not in parents:
-                self._cache.clear(slot)
-                self._cache.release(slot)
+                self.cache.clear(slot)
+                self.cache.release(slot)
         generation.slots = [old[parent] for parent in parents]
         for lane, parent in enumerate(parents):
             if parent in parents[:lane]:
-                generation.slots[lane] = self._cache.branch(old[parent])
+                generation.slots[lane] = self.cache.branch(old[parent])
 
     def _fail(self, generation: Generation, message: str) -> None:
         for slot in generation.slots:
-            self._cache.clear(slot)  # what it holds may be half written, or NaN
-        generation.fail(message)
+            self.cache.clear(slot)  # what it holds may be half written, or NaN
+        if not generation.ended:
+            generation.fail(message)
         self._remove(generation)
 
     def _remove(self, generation: Generation) -> None:
         (self._running if generation in self._running else self._waiting).remove(generation)
         for slot in generation.slots:
-            self._cache.release(slot)
+            self.cache.release(slot)
         generation.slots = []
 
 

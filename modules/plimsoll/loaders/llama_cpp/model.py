@@ -10,7 +10,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
-from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.heavy import MOST_DRAFTED, LoadReport
 from plimsoll.loaders.llama_cpp.library import Device, Library
 from plimsoll.loaders.llama_cpp.sequences import LlamaSequences
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
@@ -27,7 +27,11 @@ _LOAD_MODES = {  # by (mmap, mlock)
     (False, True): llama_cpp.LLAMA_LOAD_MODE_MLOCK,
     (True, True): llama_cpp.LLAMA_LOAD_MODE_MMAP_MLOCK,
 }
-
+_FLASH_ATTENTION = {
+    None: llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO,
+    False: llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED,
+    True: llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED,
+}
 _ROPE_SCALINGS = {
     "linear": llama_cpp.LLAMA_ROPE_SCALING_TYPE_LINEAR,
     "yarn": llama_cpp.LLAMA_ROPE_SCALING_TYPE_YARN,
@@ -65,6 +69,9 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
     layers = llama_cpp.llama_model_n_layer(model) + llama_cpp.llama_model_n_layer_nextn(model) + 1
     n_batch = max(min(options.n_batch, options.n_ctx), options.n_seq)
     options = options.updated({"n_gpu_layers": min(gpu_layers, layers), "n_batch": n_batch})
+    if options.flash_attention is False and options.cache_type != "f16":
+        notices.append(f"A {options.cache_type} cache needs flash attention, so that is on.")
+        options = options.updated({"flash_attention": True})
     work.report("Setting up the context")
     context = _make_context(library, model, options)
     if any("failed to mlock" in line for line in library.warnings):
@@ -102,7 +109,9 @@ def _make_context(library: Library, model: Any, options: LoadOptions) -> Any:
     parameters.n_ctx = max(options.n_ctx or 0, options.n_batch)
     parameters.n_batch = parameters.n_ubatch = options.n_batch
     # Without a limit on outputs, the compute buffer has room for the logits of a whole batch.
-    parameters.n_seq_max = parameters.n_outputs_max = options.n_seq
+    parameters.n_outputs_max = max(options.n_seq, MOST_DRAFTED + 1)
+    parameters.n_seq_max = options.n_seq
+    parameters.flash_attn_type = _FLASH_ATTENTION[options.flash_attention]
     parameters.kv_unified = True  # one pool of tokens, not n_ctx / n_seq for each sequence
     parameters.n_threads = parameters.n_threads_batch = options.threads
     parameters.type_k = parameters.type_v = _CACHE_TYPES[options.cache_type or "f16"]

@@ -2,12 +2,13 @@
 
 import ctypes
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import llama_cpp
 import numpy as np
 
-from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, Step
+from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, State, Step
 from plimsoll.loaders.llama_cpp.library import Library
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 
@@ -17,7 +18,6 @@ _RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 class LlamaSequences:
     def __init__(self, library: Library, context: Any, tokenizer: GgufTokenizer, report: LoadReport) -> None:
-        self.report = report
         self.tokenizer = tokenizer
         self.vocabulary_size = tokenizer.size
         model = llama_cpp.llama_get_model(context)
@@ -25,6 +25,7 @@ class LlamaSequences:
         self.always_rewinds = not (
             llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
         )
+        self.report = replace(report, checks_drafts=self.always_rewinds)
         self._window = llama_cpp.llama_model_n_swa(model)
         self._library = library
         self._context = context
@@ -34,16 +35,17 @@ class LlamaSequences:
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         assert sum(len(step.tokens) for step in steps) <= self.report.options.n_batch
-        batch, row, output_rows = self._batch, 0, []
+        batch, row = self._batch, 0
+        output_rows: list[int] = []
         for step in steps:
             for position, token in enumerate(step.tokens, self._lengths[step.seq]):
                 batch.token[row], batch.pos[row], batch.logits[row] = token, position, False
                 batch.n_seq_id[row], batch.seq_id[row][0] = 1, step.seq
                 row += 1
             self._lengths[step.seq] += len(step.tokens)
-            if step.wants_logits:
-                batch.logits[row - 1] = True
-                output_rows.append(row - 1)
+            output_rows += range(row - step.outputs, row)
+        for output_row in output_rows:
+            batch.logits[output_row] = True
         batch.n_tokens = row
         self._library.errors.clear()
         status = llama_cpp.llama_decode(self._context, batch)
@@ -80,6 +82,18 @@ class LlamaSequences:
         if not (read and self.rewind(seq, keep)):
             raise self._library.failure("could not restore a saved state", "Send the message again.")
 
+    def export(self, seq: int) -> State | None:
+        state = np.empty(llama_cpp.llama_state_seq_get_size(self._context, seq), np.uint8)
+        written = llama_cpp.llama_state_seq_get_data(self._context, _pointer(state), len(state), seq)
+        return state[:written] if written else None
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        self._library.errors.clear()
+        read = llama_cpp.llama_state_seq_set_data(self._context, _pointer(state), len(state), seq)
+        if not read or llama_cpp.llama_memory_seq_pos_max(self._memory, seq) != length - 1:
+            raise self._library.failure("could not use a saved state", "The prompt is read afresh.")
+        self._lengths[seq] = length
+
     def fork(self, source: int, target: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
         self._lengths[target] = self._lengths[source]
@@ -91,3 +105,7 @@ class LlamaSequences:
     def _logits(self, row: int) -> Logits:
         pointer = llama_cpp.llama_get_logits_ith(self._context, row)
         return ArrayLogits(np.ctypeslib.as_array(pointer, (self.vocabulary_size,)))
+
+
+def _pointer(state: State) -> Any:
+    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))

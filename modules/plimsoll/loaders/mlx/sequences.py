@@ -5,7 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from plimsoll.loaders.heavy import LoadReport, Logits, Step, Tokenizer
+from plimsoll.loaders.heavy import LoadReport, Logits, State, Step, Tokenizer
 from plimsoll.loaders.mlx import batching, caches, trials
 from plimsoll.loaders.mlx.caches import Cache
 from plimsoll.loaders.mlx.limits import CACHE_STEP
@@ -62,6 +62,12 @@ class MlxSequences:
             else:
                 layer.__dict__ = vars(caches.duplicate([saved])[0])
         self._lengths[seq] = keep
+
+    def export(self, seq: int) -> State | None:
+        return None
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        raise NotImplementedError
 
     def fork(self, source: int, target: int) -> None:
         if source in self._caches:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import torch
 
-from plimsoll.loaders.heavy import LoadReport, Logits, Scores, Step, Tokenizer
+from plimsoll.loaders.heavy import LoadReport, Logits, Scores, State, Step, Tokenizer
 from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
 
 
@@ -40,6 +40,12 @@ class TorchSequences:
 
     def restore(self, seq: int, keep: int, snapshot: object) -> None:
         self.caches.restore(seq, keep, snapshot)
+
+    def export(self, seq: int) -> State | None:
+        return None
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        raise NotImplementedError
 
     def fork(self, source: int, target: int) -> None:
         self.caches.fork(source, target)
