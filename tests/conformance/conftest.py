@@ -46,10 +46,12 @@ class Case:
     folder: object
     facts: object
     model: object = None
+    newest: object = None  # kept, because the newest llama.cpp model owns the library's log callback
 
     def load(self, **options):
         exact = {} if self.loader == "llama.cpp" else {"dtype": "float32"}
-        return load_model(self.loader, self.facts, **{"n_ctx": 512} | exact | options)
+        self.newest = load_model(self.loader, self.facts, **{"n_ctx": 512} | exact | options)
+        return self.newest
 
     def runner(self):
         return Runner(self.model)

@@ -108,15 +108,16 @@ class Checked:
         self.caches = choose_caches(network, options)
         self.held = {}
 
-    def read(self, chunks, wanted=()):
-        steps = [Step(seq, chunk, seq in wanted) for seq, chunk in chunks.items()]
+    def read(self, chunks, wanted=(), drafted=0):
+        steps = [Step(seq, chunk, seq in wanted, drafted) for seq, chunk in chunks.items()]
         with torch.inference_mode():
             rows = self.caches.run(steps)
         for seq, chunk in chunks.items():
             self.held[seq] = self.held.get(seq, []) + chunk
-        asked = [seq for seq in chunks if seq in wanted]
-        for seq, row in zip(asked, [] if rows is None else rows, strict=True):
-            expected = plain_logits(self.reference, self.held[seq])
+        texts = [self.held[seq] for seq in chunks if seq in wanted]
+        asked = [text[: len(text) - back] for text in texts for back in range(drafted, -1, -1)]
+        for text, row in zip(asked, [] if rows is None else rows, strict=True):
+            expected = plain_logits(self.reference, text)
             torch.testing.assert_close(row, expected, rtol=0, atol=2e-4 * float(expected.abs().max()))
 
     def write(self, *sequences):
@@ -126,6 +127,16 @@ class Checked:
         self.drop(target)
         self.caches.fork(source, target)
         self.held[target] = self.held[source]
+
+    def move(self, source, target):
+        """By way of a flat state. False if there is none."""
+        with torch.inference_mode():
+            if (state := self.caches.export(source)) is None:
+                return False
+            self.drop(target)
+            self.caches.adopt(target, len(self.held[source]), state)
+        self.held[target] = self.held[source]
+        return True
 
     def drop(self, seq):
         self.caches.drop(seq)

@@ -16,7 +16,8 @@ RECURRENT = sorted({*families.CONTINUES, *families.CONTINUES_WHEN_RECORDING, "ja
 
 
 def exercise(model):
-    """Chunks on a cache that is not empty, rows of different lengths, a fork, and going back twice."""
+    """Chunks on a cache that is not empty, rows of different lengths, a fork, going back twice, a saved
+    state, and guesses."""
     model.read({0: tokens(11), 1: tokens(2)})
     snapshot = model.caches.snapshot(0)
     model.read({0: tokens(19), 1: tokens(1), 2: tokens(5)}, wanted=[0, 1])
@@ -25,7 +26,11 @@ def exercise(model):
     for seq in (0, 3):
         model.go_back(seq, 11, snapshot)
         model.read({seq: tokens(3, seed=seq)})
-    model.write(0, 3)
+    unsaved = isinstance(model.caches, Rereading) or model.network.config.model_type in ("jamba", "phimoe")
+    assert model.move(0, 1) != unsaved
+    model.write(1, 3)
+    if model.caches.checks_drafts:
+        model.read({1: tokens(2)}, wanted=[1], drafted=1)
 
 
 def count_calls(module):

@@ -1,12 +1,15 @@
 """An mlx-lm network as a Model, with a cache for each sequence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import mlx.core as mx
 
 from plimsoll.loaders.heavy import LoadReport, Logits, State, Step, Tokenizer
 from plimsoll.loaders.mlx import batching, caches, trials
+from plimsoll.loaders.mlx.cache_states import adopted_cache, export_cache
 from plimsoll.loaders.mlx.caches import Cache
 from plimsoll.loaders.mlx.limits import CACHE_STEP
 from plimsoll.loaders.mlx.logits import LogitRows, MlxLogits
@@ -14,10 +17,10 @@ from plimsoll.loaders.mlx.logits import LogitRows, MlxLogits
 
 class MlxSequences:
     def __init__(self, network: Any, empty: Cache, tokenizer: Tokenizer, report: LoadReport) -> None:
-        self.report = report
         self.tokenizer = tokenizer
         self.vocabulary_size = trials.vocabulary_size(network, empty)
         self.always_rewinds = all(map(caches.keeps_every_token, caches.leaves(empty)))
+        self.report = replace(report, checks_drafts=self.always_rewinds)
         batching.route_attention(network)
         self.batches = trials.can_batch(network, empty)
         self._network = network
@@ -30,13 +33,17 @@ class MlxSequences:
             if step.seq not in self._caches:
                 self._caches[step.seq] = caches.duplicate(self._empty)
             self._lengths[step.seq] += len(step.tokens)
-            if chunk := step.tokens[:-1] if step.wants_logits else step.tokens:
+            if chunk := step.tokens[: len(step.tokens) - step.outputs]:
                 self._read(self._caches[step.seq], chunk)
-            elif self._lengths[step.seq] % CACHE_STEP == 0:
+            elif self._lengths[step.seq] % CACHE_STEP < len(step.tokens):
                 mx.clear_cache()
         writing = [step for step in steps if step.wants_logits]
-        groups = [writing] if self.batches and writing else [[step] for step in writing]
-        return [logits for group in groups for logits in self._write(group)]
+        together = [step for step in writing if self.batches and not step.drafted]
+        outputs = self._write(together) if together else {}
+        for step in writing:
+            if step.seq not in outputs:
+                outputs |= self._write([step])
+        return [logits for step in writing for logits in outputs[step.seq]]
 
     def rewind(self, seq: int, keep: int) -> bool:
         layers = list(caches.leaves(self._caches[seq]))
@@ -64,10 +71,11 @@ class MlxSequences:
         self._lengths[seq] = keep
 
     def export(self, seq: int) -> State | None:
-        return None
+        cache = self._caches.get(seq)
+        return None if cache is None else export_cache(cache, self._pattern, self._lengths[seq])
 
     def adopt(self, seq: int, length: int, state: State) -> None:
-        raise NotImplementedError
+        self._caches[seq], self._lengths[seq] = adopted_cache(self._pattern, length, state), length
 
     def fork(self, source: int, target: int) -> None:
         if source in self._caches:
@@ -78,6 +86,10 @@ class MlxSequences:
         self._caches.pop(seq, None)
         self._lengths[seq] = 0
 
+    @cached_property
+    def _pattern(self) -> Cache:
+        return trials.pattern(self._network, self._empty)
+
     def _read(self, cache: Cache, tokens: Sequence[int]) -> None:
         """Only the cache is evaluated, so the logits never are. It waits, as chunks are sized by time."""
         self._network(mx.array([list(tokens)]), cache=cache)
@@ -85,12 +97,17 @@ class MlxSequences:
         mx.eval(caches.arrays(cache))
         mx.clear_cache()  # the buffers that a cache has outgrown would never be of use again
 
-    def _write(self, steps: Sequence[Step]) -> list[Logits]:
-        """Starts the work and does not wait for it."""
+    def _write(self, steps: Sequence[Step]) -> dict[int, list[Logits]]:
+        """Starts the work and does not wait for it. The steps have equally many outputs."""
+        width = steps[0].outputs
         rows = [self._caches[step.seq] for step in steps]
         cache = rows[0] if len(rows) == 1 else batching.together(rows)
-        logits = LogitRows(self._network(mx.array([[step.tokens[-1]] for step in steps]), cache=cache)[:, -1])
+        tokens = mx.array([list(step.tokens[-width:]) for step in steps])
+        logits = LogitRows(self._network(tokens, cache=cache).reshape(len(steps) * width, -1))
         # The logits depend on all of an attention cache. Other states would be left as a growing graph.
         states = [] if self.batches else [caches.arrays(row) for row in rows]
         mx.async_eval(logits.arrays, states)
-        return [MlxLogits(logits, index) for index in range(len(steps))]
+        return {
+            step.seq: [MlxLogits(logits, row * width + index) for index in range(width)]
+            for row, step in enumerate(steps)
+        }

@@ -17,6 +17,11 @@ def vocabulary_size(network: Any, empty: Cache) -> int:
     return int(_rehearse(network, empty, 2)[0].shape[-1])
 
 
+def pattern(network: Any, empty: Cache) -> Cache:
+    """A cache that shows the shape and type of what each layer keeps."""
+    return _rehearse(network, empty, 2)[1]
+
+
 def settle_cache(network: Any, empty: Cache, cache_type: str) -> tuple[Cache, str, list[str]]:
     """The empty cache to start sequences from, the type that it really has, and any notice."""
     if not (bits := _CACHE_BITS.get(cache_type)):

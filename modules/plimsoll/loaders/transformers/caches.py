@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
-from plimsoll.loaders.heavy import Step
+from plimsoll.loaders.flat_state import misfit
+from plimsoll.loaders.heavy import State, Step
 
 # PyTorch is not analysed by the type checker; these say what an `Any` stands for.
 Tensor: TypeAlias = Any
@@ -17,14 +18,21 @@ class Caches(Protocol):
     @property
     def always_rewinds(self) -> bool: ...
 
+    @property
+    def checks_drafts(self) -> bool: ...
+
     def run(self, steps: Sequence[Step]) -> Tensor | None:
-        """A row of logits for each step that wants one."""
+        """A row of logits for each of the steps' `outputs`."""
 
     def rewind(self, seq: int, keep: int) -> bool: ...
 
     def snapshot(self, seq: int) -> object: ...
 
     def restore(self, seq: int, keep: int, snapshot: object) -> None: ...
+
+    def export(self, seq: int) -> State | None: ...
+
+    def adopt(self, seq: int, length: int, state: State) -> None: ...
 
     def fork(self, source: int, target: int) -> None: ...
 
@@ -35,6 +43,7 @@ class AlwaysRewinding(ABC):
     """For caches that hold every token apart, and so need nothing in a snapshot."""
 
     always_rewinds = True
+    checks_drafts = False
 
     @abstractmethod
     def rewind(self, seq: int, keep: int) -> bool: ...
@@ -44,3 +53,9 @@ class AlwaysRewinding(ABC):
 
     def restore(self, seq: int, keep: int, snapshot: object) -> None:
         self.rewind(seq, keep)
+
+    def export(self, seq: int) -> State | None:
+        return None
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        raise misfit()

@@ -14,9 +14,11 @@ from transformers.cache_utils import (
     LinearAttentionLayer,
 )
 
-from plimsoll.loaders.heavy import Step
+from plimsoll.loaders.flat_state import misfit
+from plimsoll.loaders.heavy import State, Step
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.cache_copies import copy_cache, restored, take_snapshot
+from plimsoll.loaders.transformers.cache_states import adopted_cache, can_be_saved, export_cache
 from plimsoll.loaders.transformers.caches import Network, Tensor
 
 # Recording keeps a whole state for each token.
@@ -33,7 +35,12 @@ class SeparateCaches:
         self._empty = DynamicCache(config=model.config)
         family, layers = model.config.get_text_config().model_type, self._empty.layers
         self.always_rewinds = all(type(layer) in (DynamicLayer, DummyLayer) for layer in layers)
+        self.checks_drafts = self.always_rewinds
+        self._pattern: DynamicCache | None = None
         self._stacks = self.always_rewinds and family in families.STACKED | families.PACKED
+        # A recurrent family that is not listed may keep a part of its state elsewhere.
+        listed = family in families.PACKED | families.CONTINUES | families.CONTINUES_WHEN_RECORDING
+        self._saves = (self.always_rewinds or listed) and can_be_saved(self._empty)
         self._records = family in families.CONTINUES_WHEN_RECORDING
         self._one_at_a_time = family not in families.CONTINUES and any(
             isinstance(layer, LinearAttentionLayer) for layer in layers
@@ -46,7 +53,7 @@ class SeparateCaches:
         rows = self._run_stacked(decoding) if self._stacks and len(decoding) > 1 else {}
         rows |= {step.seq: self._run_alone(step) for step in steps if step.seq not in rows}
         wanted = [rows[step.seq] for step in steps if step.wants_logits]
-        return torch.stack(wanted) if wanted else None
+        return torch.cat(wanted) if wanted else None
 
     def rewind(self, seq: int, keep: int) -> bool:
         layers = [layer for layer in self._caches[seq].layers if type(layer) is not DummyLayer]
@@ -65,6 +72,20 @@ class SeparateCaches:
         self._caches[seq] = restored(snapshot, self._caches[seq], keep)
         self._lengths[seq] = keep
 
+    def export(self, seq: int) -> State | None:
+        if not self._saves or seq not in self._caches:
+            return None
+        return export_cache(self._caches[seq], self._lengths[seq])
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        if not self._saves:
+            raise misfit()
+        if self._pattern is None:  # only a pass shows the shape, type and device of each layer
+            self._run_alone(Step(seq, [0], False))
+            self._pattern = self._caches[seq]
+            self.drop(seq)
+        self._caches[seq], self._lengths[seq] = adopted_cache(self._pattern, length, state), length
+
     def fork(self, source: int, target: int) -> None:
         if source in self._caches:
             self._caches[target] = copy_cache(self._caches[source])
@@ -82,17 +103,17 @@ class SeparateCaches:
             size = _MOST_RECORDED if self._records else 1
         for start in range(0, len(step.tokens), size):
             is_last = start + size >= len(step.tokens)
-            logits = self._feed(step.seq, step.tokens[start : start + size], step.wants_logits and is_last)
-        return logits[0, -1] if step.wants_logits else None
+            logits = self._feed(step.seq, step.tokens[start : start + size], step.outputs if is_last else 0)
+        return logits[0, -step.outputs :] if step.wants_logits else None
 
-    def _feed(self, seq: int, tokens: Sequence[int], wants_logits: bool) -> Tensor:
+    def _feed(self, seq: int, tokens: Sequence[int], outputs: int) -> Tensor:
         cache, length = self._caches[seq], self._lengths[seq]
         recording = self._records and length and len(tokens) > 1
         recorders = [layer for layer in cache.layers if recording and isinstance(layer, LinearAttentionLayer)]
         for layer in recorders:
             layer.activate_past_recording(recurrent_states_to_keep=len(tokens))
         positions = torch.arange(length, length + len(tokens))[None]
-        logits = self._call([tokens], cache, positions, wants_logits)
+        logits = self._call([tokens], cache, positions, outputs)
         for layer in recorders:
             layer.crop(0)
             layer.record_past = False
@@ -112,27 +133,25 @@ class SeparateCaches:
             stack.layers[index].keys = _stack([cache.layers[index].keys for cache in caches])
             stack.layers[index].values = _stack([cache.layers[index].values for cache in caches])
         mask = (torch.arange(int(lengths.max()) + 1) >= paddings[:, None]).long().to(self._device)
-        logits = self._call(
-            [step.tokens for step in steps], stack, lengths[:, None], True, attention_mask=mask
-        )
+        logits = self._call([step.tokens for step in steps], stack, lengths[:, None], 1, attention_mask=mask)
         for row, (step, cache) in enumerate(zip(steps, caches, strict=True)):
             self._lengths[step.seq] += 1
             for index in used:
                 # Appended, since a view would keep every row of the stack alive.
                 layer = stack.layers[index]
                 cache.layers[index].update(layer.keys[row, None, :, -1:], layer.values[row, None, :, -1:])
-        return {step.seq: logits[row, -1] for row, step in enumerate(steps)}
+        return {step.seq: logits[row, -1:] for row, step in enumerate(steps)}
 
     def _call(
         self,
         tokens: Sequence[Sequence[int]],
         cache: DynamicCache,
         positions: Tensor,
-        wants_logits: bool,
+        outputs: int,
         **inputs: Any,
     ) -> Tensor:
         if "logits_to_keep" in self._parameters:
-            inputs["logits_to_keep"] = 1 if wants_logits else torch.empty(0, dtype=torch.long)
+            inputs["logits_to_keep"] = outputs or torch.empty(0, dtype=torch.long)
         if "position_ids" in self._parameters:
             inputs["position_ids"] = positions.to(self._device)
         ids = torch.tensor(tokens, device=self._device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import torch
@@ -12,7 +13,7 @@ from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
 
 class TorchSequences:
     def __init__(self, model: Network, caches: Caches, tokenizer: Tokenizer, report: LoadReport) -> None:
-        self.report = report
+        self.report = replace(report, checks_drafts=caches.checks_drafts)
         self.tokenizer = tokenizer
         self.vocabulary_size: int = model.config.get_text_config(decoder=True).vocab_size
         self.always_rewinds = caches.always_rewinds
@@ -27,7 +28,7 @@ class TorchSequences:
         tokens = sum(len(step.tokens) for step in steps)
         with torch.inference_mode(), _without_onednn(self._on_cpu and self._bfloat16 and tokens == 1):
             rows = _Rows(self.caches.run(steps))
-        wanted = sum(step.wants_logits for step in steps)
+        wanted = sum(step.outputs for step in steps)
         if not self._on_cpu and tokens > wanted:
             torch.accelerator.synchronize()  # or a GPU's work would escape the timing of chunks
         return [TorchLogits(rows, index) for index in range(wanted)]
@@ -42,10 +43,12 @@ class TorchSequences:
         self.caches.restore(seq, keep, snapshot)
 
     def export(self, seq: int) -> State | None:
-        return None
+        with torch.inference_mode():
+            return self.caches.export(seq)
 
     def adopt(self, seq: int, length: int, state: State) -> None:
-        raise NotImplementedError
+        with torch.inference_mode():
+            self.caches.adopt(seq, length, state)
 
     def fork(self, source: int, target: int) -> None:
         self.caches.fork(source, target)
@@ -65,7 +68,8 @@ class _Rows:
         if self._logits.device.type == "cpu":  # where NumPy is several times faster at this
             return [(int(token := row.argmax()), float(row[token])) for row in self.scores]
         values, tokens = self._logits.max(dim=-1)
-        return list(zip(tokens.tolist(), values.tolist(), strict=True))
+        pairs = torch.stack([tokens.float(), values.float()], dim=1)  # one copy; exact up to 2**24 tokens
+        return [(int(token), value) for token, value in pairs.tolist()]
 
     @cached_property
     def scores(self) -> Scores:

@@ -10,7 +10,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from plimsoll.loaders.transformers.caches import Network, Tensor
 from plimsoll.loaders.transformers.packed.groups import Group
-from plimsoll.loaders.transformers.packed.pool import Pool
+from plimsoll.loaders.transformers.packed.pool import Index, Pool, beside
 
 _NAME = "plimsoll_packed"
 
@@ -20,7 +20,7 @@ class Reading:
     """How one kind of attention uses its pool in one step."""
 
     pool: Pool
-    new_cells: Tensor | None  # where the keys and values that the module has computed belong
+    new_cells: Index | None  # where the keys and values that the module has computed belong
     groups: Sequence[Group]
 
 
@@ -58,7 +58,7 @@ def _attention(
         return _attend(reading.groups[0], queries, stored, row.eager, settings)[None].contiguous(), None
     output = queries.new_empty(*queries.shape[:2], value.shape[-1])
     for group in reading.groups:
-        places = group.place_index.to(queries.device)
+        places = beside(group.place_index, queries)
         output[places] = _attend(group, queries[places], stored, row.eager, settings)
     return output[None], None
 

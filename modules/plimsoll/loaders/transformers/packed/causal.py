@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from plimsoll.loaders.heavy import Step
+from plimsoll.loaders.heavy import State, Step
 from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
 from plimsoll.loaders.transformers.packed.attention import Row, install
 from plimsoll.loaders.transformers.packed.layout import lay_out
@@ -10,6 +10,8 @@ from plimsoll.loaders.transformers.packed.pool import Pool
 
 
 class PackedCaches(AlwaysRewinding):
+    checks_drafts = True
+
     def __init__(self, model: Network, capacity: int, eager: bool) -> None:
         install(model)
         self._model = model
@@ -31,6 +33,15 @@ class PackedCaches(AlwaysRewinding):
     def rewind(self, seq: int, keep: int) -> bool:
         self._pool.table.cut(seq, keep)
         return True
+
+    def export(self, seq: int) -> State | None:
+        return self._pool.export(seq)
+
+    def adopt(self, seq: int, length: int, state: State) -> None:
+        if not self._pool.has_layers:
+            self.run([Step(seq, [0], False)])
+            self.drop(seq)
+        self._pool.adopt(seq, length, state)
 
     def fork(self, source: int, target: int) -> None:
         self._pool.table.fork(source, target)

@@ -119,4 +119,5 @@ class PackedDecoder:
     def _keep_wanted(self, module: Network, arguments: tuple[Tensor]) -> tuple[Tensor]:
         """These models have no `logits_to_keep`."""
         assert self._layout
-        return (arguments[0][:, self._layout.wanted],)
+        wanted = self._layout.wanted
+        return (arguments[0][:, slice(-wanted, None) if isinstance(wanted, int) else wanted],)

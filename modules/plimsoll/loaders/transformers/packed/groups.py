@@ -9,6 +9,7 @@ import torch
 
 from plimsoll.loaders.transformers.caches import Tensor
 from plimsoll.loaders.transformers.packed.cells import Cells, is_run
+from plimsoll.loaders.transformers.packed.pool import Index, as_index
 
 # From this length, a call of its own costs less than gathering the cells.
 _WORTH_READING_IN_PLACE = 96
@@ -38,8 +39,8 @@ class Group:
         self.bias: Tensor | None = None  # for models with relative positions
 
     @cached_property
-    def place_index(self) -> Tensor:
-        return torch.tensor(self.places, device=self._device)
+    def place_index(self) -> Index:
+        return as_index(np.array(self.places), self._device)
 
     @cached_property
     def distances(self) -> Tensor:

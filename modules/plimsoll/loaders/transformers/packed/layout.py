@@ -10,7 +10,7 @@ from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.caches import Tensor
 from plimsoll.loaders.transformers.packed.attention import Reading
 from plimsoll.loaders.transformers.packed.groups import Reader, make_groups
-from plimsoll.loaders.transformers.packed.pool import Pool
+from plimsoll.loaders.transformers.packed.pool import Pool, as_index
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Layout:
     tokens: Tensor  # (1, token)
     positions: Tensor  # (token,), each within its own sequence
     places: Sequence[range]  # of each step's tokens
-    wanted: Tensor  # the places whose logits are wanted
+    wanted: int | Tensor  # the places whose logits are wanted; a count if they end the row
     reading: Reading
 
 
@@ -37,15 +37,20 @@ def lay_out(steps: Sequence[Step], pool: Pool, device: torch.device) -> Layout:
         readers.append(Reader(places[-1], cells))
         tokens += step.tokens
         positions += range(len(cells) - len(step.tokens), len(cells))
-    wanted = [place[-1] for step, place in zip(steps, places, strict=True) if step.wants_logits]
+    wanted = [
+        at for step, place in zip(steps, places, strict=True) for at in place[len(place) - step.outputs :]
+    ]
+    # A list of places would be copied to the GPU just before the head, and that waits for all the layers.
+    ends_the_row = wanted and wanted[0] == len(tokens) - len(wanted)
+    inputs = torch.tensor([tokens, positions], device=device)
     return Layout(
-        torch.tensor([tokens], device=device),
-        torch.tensor(positions, device=device),
+        inputs[:1],
+        inputs[1],
         places,
-        torch.tensor(wanted, dtype=torch.long),
+        len(wanted) if ends_the_row else torch.tensor(wanted, dtype=torch.long),
         Reading(
             pool,
-            torch.from_numpy(np.concatenate(new_cells)).to(device),
+            as_index(np.concatenate(new_cells), device),
             make_groups(readers, causal=True, device=device),
         ),
     )
