@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import psutil
@@ -7,9 +8,12 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB
 from plimsoll.core.work import Work
+from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.llama_cpp import model as llama_model
 from plimsoll.loaders.llama_cpp.library import Device, Library
 from plimsoll.options.load import LoadOptions
+from plimsoll.worker.drafting.costs import Costs
+from plimsoll.worker.drafting.guesser import Drafting
 from tests.support.computers import RTX_3060
 from tests.support.in_process import Runner, load_model
 
@@ -82,3 +86,31 @@ def test_a_failure_that_only_the_log_tells_of_ends_the_worker(smollm_gguf, monke
     monkeypatch.setattr(llama_cpp, "llama_synchronize", lambda _: model._library._on_log(4, error, None))
     with pytest.raises(SystemExit, match="Insufficient Memory"):
         Runner(model).run([100])
+
+
+def test_a_long_chunk_gives_way_and_leaves_the_sequence_as_it_was(smollm_gguf, monkeypatch):
+    monkeypatch.setattr("plimsoll.loaders.llama_cpp.sequences._ASKING_SECONDS", 0)
+    model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256, threads=1)
+    chunk, asked = range(1000, 1000 + model.tile), itertools.count()
+    model.forward([Step(0, [5, 6], False), Step(1, [5, 6], False)])
+    assert not model.read_unless(Step(0, chunk, False), lambda: next(asked) == 100)
+    assert all(model.read_unless(Step(seq, chunk, False), lambda: False) for seq in (0, 1))
+    interrupted, undisturbed = (model.forward([Step(seq, [7], True)])[0].best() for seq in (0, 1))
+    assert interrupted == pytest.approx(undisturbed, abs=0.3)
+    assert len(model.export(0)) == len(model.export(1))
+
+
+def test_copying_a_text_is_drafted_and_comes_out_the_same(smollm_gguf):
+    model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256, threads=1)
+    line = "The harbour master counted seven green boats and wrote their names in his book.\n"
+    prompt = model.tokenizer.encode(line * 3, True)
+    plain = Runner(model).run(prompt, max_new_tokens=24)
+    drafted = Runner(model, Drafting(Costs({3: 1.5, 7: 2}))).run(prompt, max_new_tokens=24)
+    assert drafted.text == plain.text and drafted.text.startswith(line)
+    assert drafted.done.usage.right_guesses >= 16
+
+
+def test_a_quantised_cache_turns_flash_attention_back_on(smollm_gguf):
+    facts = ModelFacts("m", smollm_gguf, "gguf")
+    report = load_model("llama.cpp", facts, n_ctx=256, cache_type="q8_0", flash_attention=False).report
+    assert report.options.flash_attention and "needs flash attention" in report.notices[0]

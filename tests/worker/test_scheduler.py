@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,14 +33,16 @@ actions = st.lists(requests | st.integers(1, 12) | st.tuples(st.integers(0, 20))
     st.integers(1, 4),
     st.sampled_from([1, 4, 16, 512]),
     st.sampled_from(["none", "lookup", "model"]),
+    st.sampled_from([0, 12]),
 )
 def test_whatever_else_runs_each_request_gives_what_it_would_alone(
-    actions, always_rewinds, n_seq, n_batch, drafts
+    actions, always_rewinds, n_seq, n_batch, drafts, tile
 ):
-    model = ToyModel(always_rewinds, n_seq=n_seq, n_batch=n_batch)
+    model = ToyModel(always_rewinds, tile=tile * always_rewinds, n_seq=n_seq, n_batch=n_batch)
     draft_model = DraftModel(ToyModel(n_batch=8)) if drafts == "model" else None
     drafting = None if drafts == "none" else Drafting(Costs({1: 1, 3: 1, 7: 1, 15: 1}), draft_model)
     runner, started = Runner(model, drafting), []
+    runner.scheduler.has_news = itertools.cycle([False, True, True]).__next__
     for action in actions:
         if isinstance(action, dict):
             started.append((action, runner.add(**action)))
@@ -79,6 +83,24 @@ def test_a_long_prompt_does_not_hold_up_a_reply_and_stops_between_chunks():
     read = [event.done for event in long.events if isinstance(event, Progress)]
     assert read == sorted(read) and 0 < read[-1] == long.done.usage.prompt_tokens < 300
     assert runner.scheduler.idle
+
+
+def test_a_prompt_is_read_in_whole_tiles_unless_a_reply_waits_for_the_step():
+    runner = Runner(ToyModel(tile=64, n_ctx=4096, n_batch=96))
+    runner.run([2] * 81, max_new_tokens=1)
+    assert [len(steps[0].tokens) for steps in runner.model.calls] == [80, 1]
+
+    runner = Runner(ToyModel(tile=64, n_ctx=4096))
+    runner.add([3], ban_eos_token=True)
+    runner.add([2] * 500)
+    runner.step()
+    assert [len(step.tokens) for step in runner.model.calls[0]] == [1, 8]
+
+
+def test_reading_moves_on_although_commands_keep_coming():
+    runner = Runner(ToyModel(tile=64, n_ctx=4096))
+    runner.scheduler.has_news = lambda: True
+    assert runner.run([2] * 500, max_new_tokens=1).done.usage.prompt_tokens == 500
 
 
 def test_another_request_trims_an_idle_conversation_only_as_far_as_it_must():

@@ -1,6 +1,7 @@
 """A model whose next token is a hash of its whole sequence, and which checks the scheduler's promises."""
 
 import zlib
+from types import MappingProxyType
 
 import numpy as np
 
@@ -15,6 +16,7 @@ class ToyTokenizer:
     info = TokenizerInfo()
     bos_id = None
     size = VOCABULARY
+    control_tokens = MappingProxyType({})
     end_ids = frozenset({END})
     suppressed_ids = frozenset({POISON})
 
@@ -33,11 +35,12 @@ class ToyModel:
     tokenizer = ToyTokenizer()
     vocabulary_size = VOCABULARY
 
-    def __init__(self, always_rewinds=True, script=None, max_positions=None, **options):
+    def __init__(self, always_rewinds=True, script=None, max_positions=None, tile=0, **options):
         options = LoadOptions(**{"n_ctx": 64} | options)
         self.report = LoadReport(options, "CPU", max_positions=max_positions, checks_drafts=always_rewinds)
         self.always_rewinds = always_rewinds
         self.sequences = [[] for _ in range(options.n_seq)]
+        self.tile = tile
         self.calls = []
         self.broken_promises = []
         self._script = list(script or [])  # tokens to favour, in turn
@@ -59,6 +62,9 @@ class ToyModel:
             for tokens in [self.sequences[step.seq]]
             for back in reversed(range(step.outputs))
         ]
+
+    def read_unless(self, step, is_wanted_elsewhere):
+        return not is_wanted_elsewhere() and self.forward([step]) == []
 
     def rewind(self, seq, keep):
         assert 0 < keep < len(self.sequences[seq])

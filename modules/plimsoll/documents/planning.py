@@ -24,7 +24,8 @@ def make_plan(desk: Desk, search: Callable[[], Sequence[Stretch]], speed: Callab
     tokens = sum(_count(desk, document.text) for document in task.documents)
     if tokens < n_ctx and desk.leaves_room_to_answer(desk.from_passages(wholes)):
         return Plan(task, "whole", wholes, tokens, n_ctx, f"The text ({tokens:,} tokens) is read whole.")
-    too_long = f"The text ({tokens:,} tokens) is too long for the context of {n_ctx:,}"
+    trouble = "leaves no room for the answer in" if tokens < n_ctx else "is too long for"
+    too_long = f"The text ({tokens:,} tokens) {trouble} the context of {n_ctx:,}"
     one_pass = _one_pass_context(desk, tokens)
     notices = []
     if desk.intent == "question" and not task.read_everything:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -154,6 +154,18 @@ class Model(Protocol):
 
     def drop(self, seq: int) -> None:
         """Empties a sequence. Never fails."""
+
+
+@runtime_checkable
+class Tiling(Protocol):
+    """A model that reads much faster in chunks too long to wait for, and can drop one halfway."""
+
+    @property
+    def tile(self) -> int:
+        """The length from which chunks are faster, or 0."""
+
+    def read_unless(self, step: Step, is_wanted_elsewhere: Callable[[], bool]) -> bool:
+        """A `forward` without logits. False, with no change, if it gave way."""
 
 
 LoadModel = Callable[[ModelFacts, LoadOptions, Hardware, Work], Model]

@@ -31,6 +31,7 @@ def run(channel: Channel[Answer, Command]) -> None:
         channel.send(Stage("Warming up"))
         scheduler = Scheduler(model, lambda request_id, event: channel.send(Report(request_id, event)))
         scheduler.warm_up()
+        scheduler.has_news = channel.has_message
         scheduler.drafting, report = set_up_drafting(load, model, load_model, work)
     except Exception as error:
         channel.send(LoadFailed(str(as_plain_error(error))))

@@ -9,7 +9,7 @@ from itertools import islice
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Event, Failed, Queued
-from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step
+from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step, Tiling
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
@@ -30,6 +30,7 @@ class _Planned:
     generation: Generation
     slot: Slot
     step: Step
+    gives_way: bool = False  # it is the only one, and may take long
 
 
 class Scheduler:
@@ -45,6 +46,9 @@ class Scheduler:
         self._most_lanes = min(options.n_seq, options.n_batch)
         self.cache = PrefixCache(model, options.n_seq)
         self.drafting: Drafting | None = None
+        self.has_news: Callable[[], bool] = lambda: False  # whether a command is waiting
+        self._tiling = model if isinstance(model, Tiling) and 0 < model.tile <= options.n_batch else None
+        self._gave_way = False
         self._constraints = Constraints(model)
         self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
@@ -131,8 +135,11 @@ class Scheduler:
                 guesses = generation.guesses(self._room_for_guesses())
                 step = Step(slot.seq, [lane[-1], *guesses], True, len(guesses))
                 plan.append(_Planned(generation, slot, step))
+        reading.sort(key=lambda pair: len(pair[1]))
+        if reading and not plan and (tiled := self._plan_tiles(*reading[0])):
+            return [tiled]
         budget = min(self._pace.chunk, self._n_batch - len(plan))
-        for generation, unread in sorted(reading, key=lambda pair: len(pair[1])):
+        for generation, unread in reading:
             if not self._model.always_rewinds and len(unread) > _REPLY_OPENING:
                 del unread[-_REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
             if budget > 0:
@@ -140,6 +147,16 @@ class Scheduler:
                 plan.append(_Planned(generation, slot, Step(slot.seq, unread[:budget], False)))
                 budget -= len(unread)
         return plan
+
+    def _plan_tiles(self, generation: Generation, unread: list[int]) -> _Planned | None:
+        """For when no reply waits for the step. Not just after one gave way, so that reading moves on."""
+        if not self._tiling or self._gave_way or len(unread) < (tile := self._tiling.tile):
+            return None
+        size = max(tile, self._pace.chunk)
+        if len(unread) < min(size + tile, self._n_batch + 1):
+            size = len(unread)  # so that no slow rest is left
+        slot = generation.slots[-1]
+        return _Planned(generation, slot, Step(slot.seq, unread[:size], False), gives_way=True)
 
     def _room_for_guesses(self) -> int:
         """None in company, where the step is wide already."""
@@ -159,7 +176,11 @@ class Scheduler:
 
     def _run(self, plan: list[_Planned]) -> dict[Generation, list[Logits]]:
         started = time.perf_counter()
-        outputs = iter(self._model.forward([planned.step for planned in plan]))
+        tiling = self._tiling if plan and plan[0].gives_way else None
+        self._gave_way = bool(tiling and not tiling.read_unless(plan[0].step, self.has_news))
+        if self._gave_way:
+            return {}
+        outputs = iter(() if tiling else self._model.forward([planned.step for planned in plan]))
         seconds = time.perf_counter() - started
         logits: dict[Generation, list[Logits]] = {}
         read = 0

@@ -15,6 +15,7 @@ _BYTES_PER_WORD = 350  # the vocabulary's tables, and a row of logits with the s
 _METAL_DRIVER = 64 * MIB
 _CARD_DRIVER = 400 * MIB  # on each card, and as much again in RAM
 _OPERATIONS_PER_CHUNK = 100e9  # what one fast core does in the half second that a chunk of a prompt may take
+_TILE_WITH_REST = 128  # however slow, a chunk may be a tile of attention, and the rest of a prompt
 _CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
 
 
@@ -97,7 +98,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
 def _largest_chunk_on_cpu(shape: ModelShape, options: LoadOptions) -> int:
     if not shape.parameters or any(layer.expert_bytes for layer in shape.layers):
         return options.n_batch
-    return max(64, int(_OPERATIONS_PER_CHUNK * (options.threads or 1) / (2 * shape.parameters)))
+    return max(_TILE_WITH_REST, int(_OPERATIONS_PER_CHUNK * (options.threads or 1) / (2 * shape.parameters)))
 
 
 def _compute_buffer(shape: ModelShape, batch: int, cells: int) -> int:

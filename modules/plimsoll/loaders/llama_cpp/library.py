@@ -32,6 +32,7 @@ class Library:
         self.warnings: list[str] = []
         self.sizes: list[str] = []  # the lines in which it gives the size of a cache
         self.errors: list[str] = []
+        self.muted = False
         self._level = 0
         self._callback = llama_cpp.llama_log_callback(self._on_log)
         llama_cpp.llama_log_set(self._callback, None)
@@ -85,7 +86,7 @@ class Library:
         line = text.decode(errors="replace").strip()
         if ": size = " in line:
             self.sizes.append(line)
-        if line and self._level in (_WARNING, _ERROR):
+        if line and self._level in (_WARNING, _ERROR) and not self.muted:
             kept = self.errors if self._level == _ERROR else self.warnings
             if len(kept) < 1000:
                 kept.append(line)

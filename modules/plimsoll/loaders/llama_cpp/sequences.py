@@ -1,7 +1,8 @@
 """A llama.cpp context as a Model."""
 
 import ctypes
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,10 @@ from plimsoll.loaders.llama_cpp.library import Library
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 
 _REFUSED = (1, -1)  # llama_decode found no room for the batch, or found it invalid
+_ABORTED = 2
+# On the CPU, flash attention takes shorter chunks a row at a time, which halves the speed at 1,000 tokens.
+_ATTENTION_TILE = 64
+_ASKING_SECONDS = 0.02
 _RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 
@@ -26,6 +31,12 @@ class LlamaSequences:
             llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
         )
         self.report = replace(report, checks_drafts=self.always_rewinds)
+        options = report.options
+        tiles = (
+            not options.n_gpu_layers and options.flash_attention is not False and options.cache_type == "f16"
+        )
+        # Only the CPU can abort a step, and a recurrent state would be left half written.
+        self.tile = _ATTENTION_TILE if tiles and self.always_rewinds else 0
         self._window = llama_cpp.llama_model_n_swa(model)
         self._library = library
         self._context = context
@@ -34,6 +45,38 @@ class LlamaSequences:
         self._lengths = [0] * report.options.n_seq
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
+        output_rows = self._fill_batch(steps)
+        self._require_success(self._decode())
+        return [self._logits(row) for row in output_rows]
+
+    def read_unless(self, step: Step, is_wanted_elsewhere: Callable[[], bool]) -> bool:
+        asked_at = time.monotonic()
+
+        def gives_way(_: object) -> bool:  # after each operation of the graph
+            nonlocal asked_at
+            if time.monotonic() - asked_at > _ASKING_SECONDS:
+                asked_at = time.monotonic()
+                self._library.muted |= is_wanted_elsewhere()  # it would log the abort as an error
+            return self._library.muted
+
+        callback = llama_cpp.ggml_abort_callback(gives_way)
+        self._fill_batch([step])
+        llama_cpp.llama_set_abort_callback(self._context, callback, ctypes.c_void_p())
+        try:
+            status = self._decode()
+        finally:
+            llama_cpp.llama_set_abort_callback(
+                self._context, llama_cpp.ggml_abort_callback(), ctypes.c_void_p()
+            )
+            self._library.muted = False
+        if status == _ABORTED:
+            self._lengths[step.seq] -= len(step.tokens)
+            return False
+        self._require_success(status)
+        return True
+
+    def _fill_batch(self, steps: Sequence[Step]) -> list[int]:
+        """Returns the rows that give logits."""
         assert sum(len(step.tokens) for step in steps) <= self.report.options.n_batch
         batch, row = self._batch, 0
         output_rows: list[int] = []
@@ -47,9 +90,15 @@ class LlamaSequences:
         for output_row in output_rows:
             batch.logits[output_row] = True
         batch.n_tokens = row
+        return output_rows
+
+    def _decode(self) -> int:
         self._library.errors.clear()
-        status = llama_cpp.llama_decode(self._context, batch)
+        status = llama_cpp.llama_decode(self._context, self._batch)
         llama_cpp.llama_synchronize(self._context)  # Metal tells of a failure only here, and only in the log
+        return int(status)
+
+    def _require_success(self, status: int) -> None:
         if status or self._library.errors:
             failure = self._library.failure(
                 f"could not run the model (status {status})",
@@ -57,7 +106,6 @@ class LlamaSequences:
             )
             # Other than after a refused batch, the back end stays broken, so the worker must start afresh.
             raise failure if status in _REFUSED else SystemExit(str(failure))
-        return [self._logits(row) for row in output_rows]
 
     def rewind(self, seq: int, keep: int) -> bool:
         # In a full cache, tokens that left a sliding window are overwritten, and seq_rm does not tell.
