@@ -26,6 +26,7 @@ from plimsoll.engine.pool import Engine
 from plimsoll.engine.protection import describe_worker
 from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.engine.room import Room
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.engine.tasks import Tasks
 from plimsoll.engine.watch import Watch
 from plimsoll.memory.hardware import read_hardware
@@ -101,14 +102,16 @@ class App(Runtime):
         super().__init__(folders, load_flags, sampling_flags, queue_limit)
         backend, sampling = self.models.backend, self.parameters.for_page
         self._database = Database(folders.database)
+        self.saved_prompts = SavedPrompts(folders.prompt_cache, self.settings)
+        self.models.save_prompts_in(self.saved_prompts)
         self.library = Library(folders.data)
         ordinary = partial(plan_turn, renderer=self.renderer, library=self.library)
         planner = DocumentPlanner(ordinary, self.analyses)
-        self.chats = Chats(self._database, backend, planner, sampling, self._new_setup)
+        self.chats = Chats(self._database, backend, planner, sampling, self._new_setup, self.saved_prompts)
         self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
-        self.notebook = Notebook(self._database, backend, sampling)
+        self.notebook = Notebook(self._database, backend, sampling, self.saved_prompts)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
         self.tasks = Tasks()
         self.traffic = Traffic()

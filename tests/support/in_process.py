@@ -64,10 +64,11 @@ class Runner:
         )
         self.scheduler.drafting = drafting
 
-    def add(self, prompt, seed=0, form=None, survey=None, **sampling):
+    def add(self, prompt, seed=0, form=None, survey=None, owner=None, **sampling):
         request_id = next(self._ids)
         options = SamplingOptions(temperature=0).updated(sampling)
-        self.scheduler.add(Generate(request_id, tuple(prompt), options, seed, form or ReplyForm(), survey))
+        form = form or ReplyForm()
+        self.scheduler.add(Generate(request_id, tuple(prompt), options, seed, form, survey, owner))
         return self._replies[request_id]
 
     def cancel(self, reply):

@@ -157,3 +157,22 @@ def test_a_tiny_model_is_quantised(page, shop, tiny):
     expect(page.locator("#disk li", has_text="wee")).to_contain_text(["wee-Q4_0.gguf"])
     made, source = (shop.data / "models" / name for name in ("wee-Q4_0.gguf", "wee.gguf"))
     assert made.stat().st_size < source.stat().st_size
+
+
+def test_the_prompt_cache_is_cleared_limited_and_turned_off(page, shop):
+    entry = write(shop.data / "prompt-cache" / f"{0:024}-owner" / "entry.state", bytes(2048))
+    visit(page, shop)
+    cache = page.locator("#prompt-cache")
+    expect(cache.locator("summary")).to_contain_text("2 KiB of 8 GiB used")
+    cache.locator("summary").click()
+    cache.get_by_role("button", name="Clear the cache").click()
+    expect(cache.get_by_role("status")).to_contain_text("freed 2 KiB")
+    assert not entry.exists()
+    for typed, outcome in [("-1", "must be from 0 to"), ("", "as a number"), ("1.5", "Nothing of 1.5 GiB")]:
+        cache.get_by_label("Size limit").fill(typed)
+        page.keyboard.press("Enter")
+        expect(cache).to_contain_text(outcome)
+    cache.get_by_label("Size limit").fill("0")
+    page.keyboard.press("Enter")
+    expect(cache.locator("summary")).to_contain_text("Off")
+    assert "prompt_cache_gib: 0" in (shop.data / "settings.yaml").read_text()

@@ -19,6 +19,7 @@ from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.engine.infill import infill_request
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.lease import Lease
+from plimsoll.engine.saved_prompts import API
 from plimsoll.grammars.checking import check_grammar
 from plimsoll.options.preset_file import samplers_of
 from plimsoll.options.sampling import SamplingOptions
@@ -145,11 +146,12 @@ class Generator:
             raise ContextOverflow(longest, body.truncation_length)
         lease.ensure_context(longest, asked.max_new_tokens)
         self._enrol(call)
+        owner = self._app.saved_prompts.admit(API)
         replies: list[Reply] = []
         for draft in drafts:
             for number in range(n):
                 sampling = _for_one_reply(draft, number, body.truncation_length)
-                request = replace(draft.request, prompt=draft.tokens, sampling=sampling)
+                request = replace(draft.request, prompt=draft.tokens, sampling=sampling, owner=owner)
                 job = lease.backend.submit(request) if writes else _empty_job(len(draft.tokens))
                 call.own(job)
                 replies.append(Reply(len(replies), job, draft.new_parser(), len(draft.tokens), number == 0))

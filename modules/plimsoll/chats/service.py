@@ -18,6 +18,8 @@ from plimsoll.chats.text import checked_text, title_from, whole_characters
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.job import Request
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.options.parameters import Sampling
 
 __all__ = ["ChatSummary", "Chats", "Message"]
@@ -36,8 +38,9 @@ class Chats(Shelf):
         planner: Planner,
         sampling: Callable[[ModelFacts], Sampling],
         new_setup: Callable[[], ChatSetup] = ChatSetup,
+        saved_prompts: SavedPrompts | None = None,
     ) -> None:
-        super().__init__(database, new_setup)
+        super().__init__(database, new_setup, saved_prompts)
         self._backend = backend
         self._planner = planner
         self._sampling = sampling
@@ -191,11 +194,15 @@ class Chats(Shelf):
                     chat.update(setup=self._new_setup().model_dump_json(exclude_defaults=True))
                 draft = Draft(store, chat.chat_id, place(chat))
                 chat.update(updated_at=time.time())
-            self._replies.start(draft, backend, partial(self._plan, draft, kind, backend))
+            saved = self._saved_prompts if store is self._on_disk else None
+            owner = saved.admit(draft.chat_id) if saved else None
+            self._replies.start(draft, backend, partial(self._plan, draft, kind, backend, owner))
             self._changed(draft.chat_id)
         return draft.chat_id
 
-    def _plan(self, draft: Draft, kind: Kind, backend: Backend, model: LoadedModel) -> Plan:
+    def _plan(
+        self, draft: Draft, kind: Kind, backend: Backend, owner: str | None, model: LoadedModel
+    ) -> Plan:
         chat_id, sampling = draft.chat_id, self._sampling(model.facts)
         message = draft.message = replace(draft.message, preset=sampling.label)
         with self._lock, draft.store.reading(chat_id) as chat:
@@ -206,6 +213,8 @@ class Chats(Shelf):
             Turn(chat_id, kind, branch, setup, sampling.options, model, backend, *begun, *files)
         )
         draft.note_unseen(branch, plan.unseen)
+        if isinstance(plan.request, Request):
+            return replace(plan, request=replace(plan.request, owner=owner))
         return plan
 
 

@@ -17,6 +17,7 @@ from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import TEMPORARY_PREFIX, ChatStore, NoSuchChat, StoredChat
 from plimsoll.chats.text import checked_title, whole_characters
 from plimsoll.core.errors import PlimsollError
+from plimsoll.engine.saved_prompts import SavedPrompts
 
 _INTERRUPTED = "This reply was interrupted: Plimsoll ended before it was finished."
 _UNDO_SECONDS = 3600  # at least; it ends sooner only with the program
@@ -25,7 +26,13 @@ _UNDO_SECONDS = 3600  # at least; it ends sooner only with the program
 class Shelf:
     """Any thread may call. `revision`, `list_revision` and `busy_chats` read memory only, and never wait."""
 
-    def __init__(self, database: Database, new_setup: Callable[[], ChatSetup] = ChatSetup) -> None:
+    def __init__(
+        self,
+        database: Database,
+        new_setup: Callable[[], ChatSetup] = ChatSetup,
+        saved_prompts: SavedPrompts | None = None,
+    ) -> None:
+        self._saved_prompts = saved_prompts
         self._new_setup = new_setup
         self._memory = Database(None)
         self._on_disk, self._in_memory = ChatStore(database), ChatStore(self._memory, temporary=True)
@@ -112,6 +119,8 @@ class Shelf:
         with contextlib.suppress(NoSuchChat), self._changing(chat_id, idle=False) as chat:
             files = chat.files()
             chat.update(deleted_at=time.time())
+            if self._saved_prompts:  # under the lock, so that no reply starts in between
+                self._saved_prompts.forget(chat_id)
         self._replies.stop(chat_id)
         self.on_delete(files)
         self._purge(time.time() - _UNDO_SECONDS)

@@ -41,5 +41,10 @@ class Folders:
         return self.data / "plimsoll.db"
 
     @property
+    def prompt_cache(self) -> Path:
+        """Not in `cache`, since it holds the text of this data folder's chats."""
+        return self.data / "prompt-cache"
+
+    @property
     def settings(self) -> Path:
         return self.data / "settings.yaml"

@@ -78,10 +78,11 @@ class Worker(Protocol):
         """Ends every job with `reason` and gives back the model's memory, until the next request.
 
         With `if_idle_for`, only if it has had no request for that many seconds. Says whether it did.
+        Without, it is taken for an emergency, and no cached prompt is saved to the disk first.
         """
 
     def close(self) -> None:
-        """Stops loading, ends every job and gives back all memory."""
+        """Stops loading, ends every job, saves cached prompts to the disk, and gives back all memory."""
 
 
 class Backend(Worker, Protocol):

@@ -18,6 +18,7 @@ class Request:
     sampling: SamplingOptions
     form: ReplyForm = field(default_factory=ReplyForm)
     survey: Survey | None = None
+    owner: str | None = None  # from `SavedPrompts.admit`; without one, its state never reaches the disk
 
 
 class Job:

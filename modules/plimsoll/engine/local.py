@@ -80,6 +80,8 @@ class LocalBackend(LocalWorker):
                 return
             self._wait_until(lambda: not (self._entering or self.activity().running), cancel)
             growth.n_ctx = n_ctx
+            if self._link:
+                self._link.flush()
             self.rest(f"{self._status.name} is being reloaded with a context of {n_ctx:,} tokens.")
             self.wait_until_ready(cancel)
         finally:

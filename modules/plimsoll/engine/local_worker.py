@@ -15,6 +15,7 @@ from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Job
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.room import Room
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.engine.worker_link import LoaderFailed, WorkerLink
 from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
@@ -35,6 +36,7 @@ class Surroundings:
     room: Room
     on_loaded: Callable[[LoadedModel], None]
     with_template: Callable[[LoadedModel], LoadedModel] = lambda model: model  # it may change at any time
+    saved_prompts: SavedPrompts | None = None
 
 
 class LocalWorker:
@@ -92,6 +94,11 @@ class LocalWorker:
         if (link := self._link) and self._status.state == "ready":
             link.drop_caches()
 
+    def read_ahead(self, owner: str) -> None:
+        """Has it bring that owner's state from the disk. It wakes no model that rests."""
+        if (link := self._link) and self._status.state == "ready":
+            link.read_ahead(owner)
+
     def rest(self, reason: str, if_idle_for: float = 0) -> bool:
         with self._changed:
             if if_idle_for and (self._arriving or self.activity().idle_seconds < if_idle_for):
@@ -99,6 +106,8 @@ class LocalWorker:
             if self._link and self._link.alive:
                 _log.info("%s", reason)
                 self._rest_reason = reason
+                if if_idle_for:
+                    self._link.flush()
                 self._link.kill()
             return True
 
@@ -107,6 +116,7 @@ class LocalWorker:
         self._failure = PlimsollError
         self._update(state="closed", stage=None, error=UNLOADED, pid=None)
         if self._link:
+            self._link.flush()
             self._link.kill()
         if self._tokenizer:
             self._tokenizer.close()
@@ -205,6 +215,8 @@ class LocalWorker:
             self._around.on_loaded(model)
             self._link.meter.restart_idle_time()
             self._update(state="ready", stage=None, model=model)
+        if (saved := self._around.saved_prompts) and (owner := saved.opened()):
+            self.read_ahead(owner)
 
     def _start_model(self, facts: ModelFacts, advice: Advice, why: str) -> LoadedModel:
         loader, plan = advice.subject.loader, advice.plan
@@ -217,6 +229,9 @@ class LocalWorker:
         subject = advice.subject
         draft = subject.draft and (subject.draft[0], draft_options(subject, plan.options))
         load = Load(loader.package, facts, plan.options, hardware, self._around.loaders.cache_folder, draft)
+        if saved := self._around.saved_prompts:
+            token_bytes = plan.cost.cache / (plan.options.n_ctx or 1)
+            load = replace(load, prompt_cache=saved.path, token_bytes=token_bytes)
         with ThreadPoolExecutor(1) as meanwhile:
             info = meanwhile.submit(self._tokenizer.call, "info")
             report = link.load(load, self._work)

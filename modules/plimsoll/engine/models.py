@@ -22,6 +22,7 @@ from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
 from plimsoll.engine.remembered import RememberedOptions
 from plimsoll.engine.room import Room
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.memory.advice import Advice
 from plimsoll.memory.alternatives import Alternative
 from plimsoll.options.load import LoadOptions
@@ -45,6 +46,7 @@ class Models:
         remembers: bool,
     ) -> None:
         self.default_options = flags
+        self._saved_prompts: SavedPrompts | None = None
         self._engine = engine
         self._catalog = catalog
         self._loaders = loaders
@@ -54,6 +56,11 @@ class Models:
         self._room = room
         self._growths: dict[Path, Growth] = {}  # of guests
         self._lock = engine.lock
+
+    def save_prompts_in(self, saved_prompts: SavedPrompts) -> None:
+        """For the models that load from now on."""
+        self._saved_prompts = saved_prompts
+        saved_prompts.on_open = self._read_ahead
 
     def options_for(self, facts: ModelFacts) -> LoadOptions:
         """Those of its last load from the page, under this run's flags."""
@@ -152,6 +159,10 @@ class Models:
         statuses = [*filter(None, [self.default_status()]), *self._engine.all_statuses()]
         return list_models(self._catalog.all_models(), statuses, self.options_for, self._planner)
 
+    def _read_ahead(self, owner: str) -> None:
+        if isinstance(backend := self._engine.current(), LocalBackend):
+            backend.read_ahead(owner)
+
     def _chosen(self) -> Backend:
         if backend := self._engine.current():
             return backend
@@ -244,7 +255,9 @@ class Models:
         def on_loaded(model: LoadedModel) -> None:
             self._options.note_load(model, options, is_chosen=backend in self._engine.backends())
 
-        surroundings = Surroundings(self._loaders, growth, self._room, on_loaded, self._with_template)
+        surroundings = Surroundings(
+            self._loaders, growth, self._room, on_loaded, self._with_template, self._saved_prompts
+        )
         backend = LocalBackend(
             name, find, lambda found: self._options.options_for(found, options), surroundings, facts
         )

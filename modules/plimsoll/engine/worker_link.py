@@ -18,10 +18,14 @@ from plimsoll.worker.protocol import (
     Cancel,
     Command,
     DropCaches,
+    Flush,
+    Flushed,
+    Flushing,
     Generate,
     Load,
     Loaded,
     LoadFailed,
+    ReadAhead,
     Report,
 )
 
@@ -29,6 +33,8 @@ from plimsoll.worker.protocol import (
 # the thread that they wait for is then kept from running, and the speed collapses.
 _SPIN_COUNT = "1000"
 _STOP_SECONDS = 0.8
+# For a worker to begin saving its prompts, which one that hangs never does, and then to finish.
+_FLUSH_BEGIN_SECONDS, _FLUSH_SECONDS = 3, 6
 
 
 class LoaderFailed(PlimsollError):
@@ -49,6 +55,8 @@ class WorkerLink:
         self._lock = threading.Lock()
         self._jobs: dict[int, Job] = {}
         self._ending: str | None = None
+        self._may_hold_unsaved = False
+        self._flushing, self._flushed = threading.Event(), threading.Event()
 
     @property
     def alive(self) -> bool:
@@ -69,18 +77,18 @@ class WorkerLink:
         """Returns when the process has died, with how."""
         try:
             while True:
-                report = self._child.receive()
-                assert isinstance(report, Report)
-                self.meter.note(report.id, report.event)
-                with self._lock:
-                    job = self._jobs.get(report.id)
-                    if isinstance(report.event, Done | Failed):
-                        log_ending(report.event)
-                        self._jobs.pop(report.id, None)
-                    if job:
-                        job.emit(report.event)
+                match self._child.receive():
+                    case Report() as report:
+                        self._pass_on(report)
+                    case Flushing():
+                        self._flushing.set()
+                    case Flushed():
+                        self._flushed.set()
         except ChildDied as death:
             return str(death)
+        finally:
+            self._flushing.set()
+            self._flushed.set()
 
     def finish(self, message: str) -> None:
         """Ends the process, and fails with `message` every job that is left or comes later."""
@@ -98,14 +106,41 @@ class WorkerLink:
             request_id = next(self._ids)
             self._jobs[request_id] = job
         self.meter.begin(request_id, len(prompt))
-        self._send(Generate(request_id, prompt, request.sampling, seed, request.form, request.survey))
+        self._may_hold_unsaved |= bool(request.owner)
+        self._send(
+            Generate(request_id, prompt, request.sampling, seed, request.form, request.survey, request.owner)
+        )
         job.when_cancelled(lambda: self._cancel(request_id, seed))
 
     def drop_caches(self) -> None:
         self._send(DropCaches())
 
+    def read_ahead(self, owner: str) -> None:
+        self._send_without_waiting(ReadAhead(owner))
+
+    def flush(self) -> None:
+        """Before `kill`: gives it a few seconds to save its prompts to the disk."""
+        if self._may_hold_unsaved and self.alive:
+            self._send_without_waiting(Flush())
+            if self._flushing.wait(_FLUSH_BEGIN_SECONDS):
+                self._flushed.wait(_FLUSH_SECONDS)
+
     def kill(self) -> None:
         self._child.kill()
+
+    def _pass_on(self, report: Report) -> None:
+        self.meter.note(report.id, report.event)
+        with self._lock:
+            job = self._jobs.get(report.id)
+            if isinstance(report.event, Done | Failed):
+                log_ending(report.event)
+                self._jobs.pop(report.id, None)
+            if job:
+                job.emit(report.event)
+
+    def _send_without_waiting(self, command: Command) -> None:
+        """A long prompt on its way to a busy worker fills the pipe."""
+        threading.Thread(target=self._send, args=[command], daemon=True).start()
 
     def _cancel(self, request_id: int, seed: int) -> None:
         """The worker sees it after its present step. The job does not wait for a long one."""

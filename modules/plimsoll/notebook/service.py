@@ -13,6 +13,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
 from plimsoll.engine.next_tokens import next_tokens
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.notebook.document import Document
 from plimsoll.notebook.store import Listed, NotebookStore
 from plimsoll.notebook.window import Window, fit_window, with_a_length
@@ -27,8 +28,13 @@ class Saved(NamedTuple):
 
 class Notebook:
     def __init__(
-        self, database: Database, backend: Callable[[], Backend], sampling: Callable[[ModelFacts], Sampling]
+        self,
+        database: Database,
+        backend: Callable[[], Backend],
+        sampling: Callable[[ModelFacts], Sampling],
+        saved_prompts: SavedPrompts | None = None,
     ) -> None:
+        self._saved_prompts = saved_prompts
         self._store = NotebookStore(database)
         self._backend = backend
         self._sampling = sampling
@@ -80,6 +86,8 @@ class Notebook:
         with self._lock:
             self._store.delete(document_id)
             self._open.pop(document_id, None)
+            if self._saved_prompts:
+                self._saved_prompts.forget(_cache_name(document_id))
         document.close()
 
     def save(self, document_id: int, revision: int, writing: Writing, typist: str) -> Saved:
@@ -93,7 +101,9 @@ class Notebook:
 
     def write_on(self, document_id: int, revision: int, at: int | None) -> None:
         """Starts to continue the text before `at`. With None, writes the last continuation afresh."""
-        document = self.document(document_id)
+        with self._lock:  # so that it is not deleted in between
+            document, saved = self.document(document_id), self._saved_prompts
+            owner = saved.admit(_cache_name(document_id)) if saved else None
         if at is not None:
             _check_prompt(document.view().text[:at])
         backend = self._backend()
@@ -102,7 +112,7 @@ class Notebook:
             sampling = with_a_length(self._sampling(model.facts).options)
             window = fit_window(text, backend, model, sampling)
             return Plan(
-                Request(window.prompt, sampling),
+                Request(window.prompt, sampling, owner=owner),
                 # An encoder-decoder model answers the text; it does not continue it.
                 lead_in="\n\n" if model.facts.encoder_decoder else "",
                 extras={"window": window},
@@ -126,6 +136,10 @@ class Notebook:
             document.stop()
         for document in documents:
             document.close()
+
+
+def _cache_name(document_id: int) -> str:
+    return f"notebook {document_id}"
 
 
 def _check_prompt(text: str) -> None:

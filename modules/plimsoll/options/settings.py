@@ -15,6 +15,7 @@ from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
 _log = logging.getLogger(__name__)
+MOST_CACHE_GIB = 10_000
 
 
 class ChosenTemplate(pydantic.BaseModel):
@@ -35,6 +36,7 @@ class Settings(pydantic.BaseModel):
     new_chat: dict[str, Any] = {}  # the set-up that a chat starts with
     preset: str | None = None
     sampling: dict[str, Any] = {}  # what was changed on the page, over the preset
+    prompt_cache_gib: float = pydantic.Field(default=8, ge=0, le=MOST_CACHE_GIB)  # on disk; 0 is off
 
 
 class SettingsStore:

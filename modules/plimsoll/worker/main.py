@@ -6,16 +6,24 @@ from plimsoll.core.work import Stage, Work
 from plimsoll.loaders.heavy import LoadModel
 from plimsoll.processes.channel import Channel
 from plimsoll.processes.service import as_plain_error
+from plimsoll.worker.disk.folder import StateFolder
+from plimsoll.worker.disk.store import Store
+from plimsoll.worker.disk.tier import DiskTier
 from plimsoll.worker.drafting.setup import set_up_drafting
+from plimsoll.worker.identity import identity
 from plimsoll.worker.protocol import (
     Answer,
     Cancel,
     Command,
     DropCaches,
+    Flush,
+    Flushed,
+    Flushing,
     Generate,
     Load,
     Loaded,
     LoadFailed,
+    ReadAhead,
     Report,
 )
 from plimsoll.worker.scheduler import Scheduler
@@ -33,12 +41,22 @@ def run(channel: Channel[Answer, Command]) -> None:
         scheduler.warm_up()
         scheduler.has_news = channel.has_message
         scheduler.drafting, report = set_up_drafting(load, model, load_model, work)
+        disk = None
+        if load.prompt_cache:
+            store = Store(StateFolder(load.prompt_cache), identity(load.facts, model.report))
+            disk = DiskTier(scheduler.cache, store, load.token_bytes)
     except Exception as error:
         channel.send(LoadFailed(str(as_plain_error(error))))
         return
     channel.send(Loaded(report))
+    _serve(channel, scheduler, disk)
+
+
+def _serve(channel: Channel[Answer, Command], scheduler: Scheduler, disk: DiskTier | None) -> None:
     while True:
         while scheduler.idle or channel.has_message():
+            if disk and not channel.has_message():
+                disk.use_idle_time(channel.has_message)
             match channel.receive():
                 case Generate() as request:
                     scheduler.add(request)
@@ -46,4 +64,14 @@ def run(channel: Channel[Answer, Command]) -> None:
                     scheduler.cancel(request_id)
                 case DropCaches():
                     scheduler.drop_caches()
+                    if disk:
+                        disk.free_memory()
+                case ReadAhead(owner) if disk:
+                    disk.wanted = owner
+                case Flush() if disk:
+                    channel.send(Flushing())
+                    disk.flush()
+                    channel.send(Flushed())
+        if disk:
+            disk.pause()
         scheduler.step()

@@ -1,7 +1,7 @@
 """The messages between the app and a worker.
 
 The app sends Load first. The worker answers with Stages, then Loaded or LoadFailed. After that each Generate
-gets Reports with its id, the last of which holds a Done or a Failed.
+gets Reports with its id, the last of which holds a Done or a Failed. A Flush gets Flushing, then Flushed.
 """
 
 from dataclasses import dataclass, field
@@ -25,6 +25,8 @@ class Load:
     hardware: Hardware
     cache_folder: Path | None = None  # for what can be measured again
     draft: tuple[ModelFacts, LoadOptions] | None = None  # a draft model, for the same loader
+    prompt_cache: Path | None = None  # the folder of the prefix cache's disk tier
+    token_bytes: float = 0  # about what the state of one token takes
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,28 @@ class DropCaches:
 
 
 @dataclass(frozen=True)
+class ReadAhead:
+    """Bring this owner's state from the disk when there is nothing else to do."""
+
+    owner: str
+
+
+@dataclass(frozen=True)
+class Flush:
+    """Save what is worth saving, as the process is about to be ended."""
+
+
+@dataclass(frozen=True)
+class Flushing:
+    pass
+
+
+@dataclass(frozen=True)
+class Flushed:
+    pass
+
+
+@dataclass(frozen=True)
 class Loaded:
     report: LoadReport
 
@@ -74,5 +98,5 @@ class Report:
     event: Event
 
 
-Command = Load | Generate | Cancel | DropCaches
-Answer = Stage | Loaded | LoadFailed | Report
+Command = Load | Generate | Cancel | DropCaches | ReadAhead | Flush
+Answer = Stage | Loaded | LoadFailed | Report | Flushing | Flushed

@@ -22,6 +22,7 @@ def build_model_tab(app: App) -> None:
             with gr.Column(elem_classes="card"):
                 part("convert")
                 part("disk")
+                part("prompt-cache")
                 part("folders")
             with gr.Column(elem_classes="card"):
                 part("loaders")

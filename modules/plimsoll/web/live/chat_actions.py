@@ -17,6 +17,7 @@ class ChatActions:
     def on_open_chat(self, chat: str | None) -> None:
         self._feeds.transcript.open(chat)
         self._feeds.setup.open(chat)
+        self._app.saved_prompts.open(chat)
 
     def on_reveal_message(self, chat: str, message: int) -> None:
         """For a search's hit, which may be far up, or in a version that is not on show."""

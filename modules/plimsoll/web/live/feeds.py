@@ -13,7 +13,7 @@ from plimsoll.web.live.notebook_feeds import DocumentFeed, PreviewFeed, TokenFee
 from plimsoll.web.live.parameters import parameters
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
 from plimsoll.web.live.setup_views import SetupFeed
-from plimsoll.web.live.source_views import sources
+from plimsoll.web.live.source_views import prompt_cache, sources
 from plimsoll.web.live.traffic import describe_traffic
 from plimsoll.web.live.transcript import TranscriptFeed
 
@@ -43,6 +43,7 @@ class Feeds:
             "library": self.library,
             "verdicts": self.verdicts,
             "sources": self.sources,
+            "promptCache": Snapshot(2.0, lambda: prompt_cache(app)),
             "notebook": self.notebook,
             "notebooks": Snapshot(0.5, lambda: document_list(app), key=lambda: app.notebook.list_revision),
             "notebookTokens": TokenFeed(app, self.notebook),

@@ -45,6 +45,13 @@ class SourceActions:
     def on_delete_unfinished(self) -> Later:
         return Later(lambda: self._after_deleting(self._app.hub.delete_unfinished()))
 
+    def on_clear_prompt_cache(self) -> Later:
+        return Later(lambda: format_bytes(self._app.saved_prompts.clear()))
+
+    # `isinstance` checks the arguments, and JSON has one kind of number.
+    def on_limit_prompt_cache(self, gib: int | float) -> Later:
+        return Later(lambda: self._app.saved_prompts.set_limit(gib))
+
     def on_conversions(self, name: str) -> list[source_views.View]:
         return source_views.conversions(self._app, name)
 

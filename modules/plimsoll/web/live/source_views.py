@@ -38,6 +38,12 @@ def sources(app: App) -> View:
     }
 
 
+def prompt_cache(app: App) -> View:
+    use = app.saved_prompts.use()
+    used = format_bytes(use.used_bytes) if use.used_bytes else None
+    return {"used": used, "limit": use.limit_gib, "problem": use.problem}
+
+
 def look_up(app: App, text: str) -> View:
     """A repository's quants, the one quant that was named, or else the results of a search."""
     hub_id = parse_hub_id(text)
