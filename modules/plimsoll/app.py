@@ -38,6 +38,8 @@ from plimsoll.options.presets import Presets
 from plimsoll.options.settings import SettingsStore
 from plimsoll.prompts.renderer import Renderer
 from plimsoll.prompts.template_choices import TemplateChoices
+from plimsoll.tuning.service import Tuner
+from plimsoll.tuning.stand import Stand
 
 
 class Runtime:
@@ -77,6 +79,7 @@ class Runtime:
             self.engine, self.room, self.catalog, self.loaders, self.planner, self.models.default_options
         )
         self.hub = Hub(self.catalog, self.planner, self.models, self.settings, self.engine.all_statuses)
+        self.stand = Stand(self.engine, self.room, self.loaders, self.planner)
         self.renderer = Renderer()
         self.analyses = Analyses(folders.data / "notes.db", self.renderer, self.embeddings)
 
@@ -114,6 +117,7 @@ class App(Runtime):
         self.notebook = Notebook(self._database, backend, sampling, self.saved_prompts)
         self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
         self.tasks = Tasks()
+        self.tuner = Tuner(self.engine, self.models, self.catalog, self.stand)
         self.traffic = Traffic()
         self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))
         self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)
@@ -124,6 +128,7 @@ class App(Runtime):
 
     def close(self) -> None:
         """Saves replies in progress first."""
+        self.tuner.close()
         self.stories.close()
         self.chats.close()
         self.notebook.close()

@@ -12,7 +12,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
 
-COMMANDS = ("doctor", "download", "convert", "plan", "batch", "summarize", "compare", "export-chats")
+COMMANDS = ("doctor", "download", "convert", "plan", "bench", "batch", "summarize", "compare", "export-chats")
 _DEFAULT_COMMAND = "serve"
 
 

@@ -21,6 +21,7 @@ progress and logs to standard error. `-` and `_` are the same in a flag.
 | `--api`, `--nowebui` | Also or only serves [the API](api.md). That page has the flags for access too |
 | `doctor [--json]` | Prints the hardware, each loader's state and all versions, for a bug report |
 | `plan --model M [--json]` | What a model would take, and whether it fits: see [memory](memory.md) |
+| `bench --model M` | Finds the fastest load options, or measures perplexity: see [tuning](tuning.md) |
 | `download`, `convert` | See [models](models.md) |
 | `batch`, `compare` | See [batches and comparisons](batch.md) |
 

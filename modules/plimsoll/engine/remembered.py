@@ -1,6 +1,7 @@
 """The load options that each model keeps in the settings, and which model was loaded last."""
 
 import logging
+from collections.abc import Mapping
 
 from plimsoll.catalog import Catalog
 from plimsoll.core.errors import PlimsollError
@@ -45,6 +46,14 @@ class RememberedOptions:
                 self._settings.update(**changes)
         except PlimsollError as error:
             _log.warning("%s", error)
+
+    def keep(self, facts: ModelFacts, changes: Mapping[str, object]) -> None:
+        """Over the model's other options. None makes one automatic again. Raises PlimsollError."""
+        options = {
+            name: value for name, value in {**self._saved(facts), **changes}.items() if value is not None
+        }
+        saved = {**self._settings.current.models, self._key(facts): options}
+        self._settings.update(models={name: values for name, values in saved.items() if values})
 
     def _key(self, facts: ModelFacts) -> str:
         listed = any((other.name, other.path) == (facts.name, facts.path) for other in self._catalog.list())

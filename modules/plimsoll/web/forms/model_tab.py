@@ -9,7 +9,9 @@ from plimsoll.web.parts import part
 
 def build_model_tab(app: App) -> None:
     with gr.Column(elem_id="model-layout"):
-        part("loaded")
+        with gr.Column(elem_id="model-in-use"):
+            part("loaded")
+            part("tune")
         with gr.Column(elem_id="model-choice", elem_classes="card"):
             chosen = part("models")
         with gr.Column(elem_id="model-options", elem_classes="card"):

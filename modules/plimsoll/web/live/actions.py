@@ -17,10 +17,18 @@ from plimsoll.web.live.notebook_actions import NotebookActions
 from plimsoll.web.live.parameters import PresetActions
 from plimsoll.web.live.setup_actions import SetupActions
 from plimsoll.web.live.source_actions import SourceActions
+from plimsoll.web.live.tuning import TuningActions
 
 
 class Actions(
-    ChatActions, DocumentActions, LoadActions, NotebookActions, PresetActions, SetupActions, SourceActions
+    ChatActions,
+    DocumentActions,
+    LoadActions,
+    NotebookActions,
+    PresetActions,
+    SetupActions,
+    SourceActions,
+    TuningActions,
 ):
     def __init__(self, app: App, feeds: Feeds) -> None:
         self._app = app

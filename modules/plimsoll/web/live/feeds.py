@@ -16,6 +16,7 @@ from plimsoll.web.live.setup_views import SetupFeed
 from plimsoll.web.live.source_views import prompt_cache, sources
 from plimsoll.web.live.traffic import describe_traffic
 from plimsoll.web.live.transcript import TranscriptFeed
+from plimsoll.web.live.tuning import tuning
 
 
 class Feed(Protocol):
@@ -54,6 +55,7 @@ class Feeds:
             "parameters": Snapshot(0.5, lambda: parameters(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
             "tasks": Snapshot(0.25, lambda: views.tasks(app)),
+            "tuning": Snapshot(0.25, lambda: tuning(app.tuner), key=lambda: _tuning_key(app)),
             "memory": Snapshot(1.0, lambda: indicators(app.monitor.latest, app.watch.view())),
             "diagnosis": Snapshot(0.5, lambda: diagnosis(app.watch.view())),
             "history": self.history,
@@ -86,6 +88,10 @@ class Snapshot:
             return None
         self._sent = value
         return value
+
+
+def _tuning_key(app: App) -> object:
+    return app.tuner.status, app.tuner.can_undo
 
 
 def _library_key(app: App) -> object:

@@ -28,7 +28,7 @@ def engine(app: App) -> View:
         "guests": [
             _guest(status)
             for guest in app.engine.guests()
-            if (status := guest.status()).state in ("loading", "ready")
+            if guest is not app.stand.trial and (status := guest.status()).state in ("loading", "ready")
         ],
         "remembered": app.models.remembered,
         "settingsProblem": app.settings.problem,

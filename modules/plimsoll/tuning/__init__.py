@@ -1,0 +1,1 @@
+"""Finding the fastest load options for a model on this computer, and measuring perplexity."""
