@@ -15,7 +15,7 @@ export function mount(root) {
     const { disk, deletable } = current("sources");
     const items = deletable.map((model) => ({ ...model, key: `model ${model.name}`, isModel: true }));
     if (disk.unfinished) items.push({ key: UNFINISHED, name: UNFINISHED, size: disk.unfinished });
-    root.querySelector(".brief").textContent = `${disk.used} by Plimsoll · ${disk.free} free`;
+    root.querySelector(".brief").textContent = `${disk.used} of models · ${disk.free} free`;
     const figure = ([key, label]) => disk[key] && el("div", {}, el("dt", {}, label), el("dd", {}, disk[key]));
     fill(root.querySelector("dl"), Object.entries(FIGURES).map(figure));
     redraw(list, [items, doubted], () => items.map((item) => (item.key === doubted ? question(item) : row(item))));

@@ -7,7 +7,7 @@ const NOT_A_NUMBER = "Type the limit as a number of GiB, or 0 to turn the cache 
 
 export function mount(root) {
   const field = root.querySelector("input");
-  const result = root.querySelector(".result");
+  const result = root.querySelector(".done");
   let shownLimit = null;
 
   async function report(work) {
@@ -30,6 +30,6 @@ export function mount(root) {
   watch("promptCache", ({ used, limit, problem: trouble }) => {
     root.querySelector(".brief").textContent = limit ? `${used ?? "Nothing"} of ${limit} GiB used` : "Off";
     if (limit !== shownLimit) field.value = shownLimit = limit; // so that a change in size spares what is being typed
-    redraw(root.querySelector(".trouble"), trouble, () => problem(trouble));
+    redraw(root.querySelector(".standing"), trouble, () => problem(trouble));
   });
 }
