@@ -30,10 +30,10 @@ def saved(folders):
     return sorted(folders.prompt_cache.rglob("*.state"))
 
 
-def running(start):
+def running(start, model="a.gguf"):
     app = start()
     app.settings.change_sampling({"temperature": 0, "max_new_tokens": 4, "ban_eos_token": True})
-    app.models.load("a.gguf")
+    app.models.load(model)
     return app
 
 
@@ -72,6 +72,17 @@ def test_a_chat_outlasts_a_switch_of_model_but_not_its_deletion(start, folders):
     assert len(saved(folders)) == 2
     app.chats.delete(chat_id)
     assert not saved(folders)
+
+
+def test_a_reply_is_written_again_from_the_disk_beyond_a_sliding_window(start, tiny):
+    app = running(start, str(tiny.gguf("gemma")))
+    chat_id, first = ask(app, None, LONG)
+    app.models.load(str(tiny.gguf("gemma")))
+    app.chats.regenerate(chat_id)
+    wait_for(lambda: app.chats.live(chat_id) is None)
+    again = app.chats.messages(chat_id)[-1]
+    assert again.usage.cached_tokens > first.usage.prompt_tokens - 16
+    assert again.content == first.content
 
 
 def test_a_document_is_saved_while_the_model_is_idle_until_the_cache_is_turned_off(start, folders):

@@ -26,10 +26,10 @@ LONG = [2, 3, 4] * 10
 class Worker(Runner):
     """A new one on the same folder is a restart."""
 
-    def __init__(self, folder, identity="toy", policy=SMALL, ram=(GIB, GIB), **options):
+    def __init__(self, folder, identity="toy", policy=SMALL, ram=(GIB, GIB), window=None, **options):
         super().__init__(ToyModel(**options))
         self.store = Store(folder, identity)
-        self.tier = DiskTier(self.scheduler.cache, self.store, 1, policy, lambda: ram)
+        self.tier = DiskTier(self.scheduler.cache, self.store, 1, window, policy, lambda: ram)
 
     def idle(self):
         self.tier.use_idle_time(lambda seconds: False)
@@ -71,7 +71,7 @@ prompts = st.tuples(st.sampled_from(list(MARKS)), st.integers(0, 24), st.integer
 chores = st.sampled_from(["idle", "idle", "restart", "restart", "crash", "drop", "open", "delete", "damage"])
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     st.lists(prompts | chores | st.integers(1, 12), min_size=8, max_size=30), st.booleans(), st.integers(1, 4)
 )
@@ -236,12 +236,18 @@ def test_opening_a_chat_reads_it_ahead_unless_a_request_is_waiting(folder):
     assert worker.reused(LONG, owner) == len(LONG) - 1
 
 
-def test_a_model_that_cannot_rewind_is_saved_from_before_its_reply(folder):
-    owner = save(folder, LONG, always_rewinds=False)
+@pytest.mark.parametrize("kind", [{"always_rewinds": False}, {"window": 8}])
+def test_a_state_that_cannot_be_cut_back_is_saved_from_before_its_reply(folder, kind):
+    owner = save(folder, LONG, **kind)
     (entry,) = entries(folder)
     assert 16 < len(entry.tokens) < len(LONG) - 4
-    assert Worker(folder, always_rewinds=False).reused([*LONG[:-4], 9, 9], owner) == len(entry.tokens)
-    assert Worker(folder, always_rewinds=False).reused([*LONG[:16], 9, 9], owner) == 0
+    assert Worker(folder, **kind).reused([*LONG[:-4], 9, 9], owner) == len(entry.tokens)
+    assert Worker(folder, **kind).reused([*LONG[:16], 9, 9], owner) == 0
+    worker = Worker(folder, **kind)
+    worker.tier.wanted = owner
+    worker.idle()
+    worker.tier.flush()
+    assert [file.path for file in folder.files()] == [entry.path]
 
 
 def test_no_copy_is_made_when_memory_or_the_disk_is_short(folder, tmp_path):

@@ -64,6 +64,7 @@ def read_gguf_shape(path: Path) -> ModelShape:
         on_demand_bytes=_bytes(
             [t for t in embeddings if "per_layer" in t.name and t.size_bytes > _ON_DEMAND_ABOVE]
         ),
+        declared_window=settings.number("attention.sliding_window"),
         input_type=_TYPE_NAMES.get(embeddings[0].ggml_type, "other") if embeddings else "",
         parameters=sum(math.prod(tensor.shape) for tensor in tensors),
         bytes_by_type=dict(by_type),

@@ -32,6 +32,7 @@ class ModelShape:
     vocabulary: int = 0
     cache_quantises: bool = True  # its heads are a whole number of the blocks that a quantised cache has
     on_demand_bytes: int = 0  # of `input_bytes`, what stays on disk and is read a row at a time
+    declared_window: int = 0  # a GGUF file's sliding window; it does not say which layers have it
     rough: bool = False  # guessed from the size of its files
     # The rest is known only of a folder.
     family: str = ""  # the language model's `model_type`

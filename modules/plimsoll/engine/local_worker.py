@@ -230,8 +230,9 @@ class LocalWorker:
         draft = subject.draft and (subject.draft[0], draft_options(subject, plan.options))
         load = Load(loader.package, facts, plan.options, hardware, self._around.loaders.cache_folder, draft)
         if saved := self._around.saved_prompts:
+            window = subject.shape.declared_window or None
             token_bytes = plan.cost.cache / (plan.options.n_ctx or 1)
-            load = replace(load, prompt_cache=saved.path, token_bytes=token_bytes)
+            load = replace(load, prompt_cache=saved.path, token_bytes=token_bytes, window=window)
         with ThreadPoolExecutor(1) as meanwhile:
             info = meanwhile.submit(self._tokenizer.call, "info")
             report = link.load(load, self._work)

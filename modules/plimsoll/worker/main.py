@@ -44,7 +44,7 @@ def run(channel: Channel[Answer, Command]) -> None:
         disk = None
         if load.prompt_cache:
             store = Store(StateFolder(load.prompt_cache), identity(load.facts, model.report))
-            disk = DiskTier(scheduler.cache, store, load.token_bytes)
+            disk = DiskTier(scheduler.cache, store, load.token_bytes, load.window)
     except Exception as error:
         channel.send(LoadFailed(str(as_plain_error(error))))
         return

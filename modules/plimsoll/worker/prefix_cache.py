@@ -11,8 +11,8 @@ from plimsoll.loaders.heavy import Model, State
 
 # Trimming a little extra saves doing it again for every token.
 _TRIM_SLACK = 64
-# The scheduler takes its checkpoints within this many tokens of a prompt's end.
-_PROMPT_ENDING = 16
+# The next turn may part from a prompt this many tokens before its end. The scheduler has a checkpoint there.
+_PROMPT_ENDING = 8
 
 
 @dataclass(eq=False)
@@ -101,21 +101,22 @@ class PrefixCache:
         slot.last_used = next(self._clock)
         self.checkpoint(slot)
 
-    def lasting_tokens(self, slot: Slot, at_leisure: bool) -> list[int]:
-        """Those to export.
+    def lasting_length(self, slot: Slot, at_leisure: bool) -> int:
+        """Where to end an export that will be of use only to a prompt that starts with all of it.
 
-        Without rewinding, a state is of use only if the next prompt starts with all of it, and that prompt
-        may spell the reply otherwise, or replace it. So it ends before the reply, if a slot is spare for
-        cutting a copy back. `at_leisure`, one with nothing unsaved in it counts as spare.
+        The next prompt may spell the reply otherwise, or replace it. So it ends before the reply, if a slot
+        is spare for cutting a copy back. `at_leisure`, one with nothing unsaved in it counts as spare.
         """
-        if not self.always_rewinds and self._spare(slot, at_leisure):
-            points = (point.tokens for point in self._checkpoints_in(slot.tokens))
-            if late := [tokens for tokens in points if len(tokens) >= slot.prompt_length - _PROMPT_ENDING]:
-                return min(late, key=len).copy()
-        return slot.tokens.copy()
+        whole, wanted = len(slot.tokens), max(0, slot.prompt_length - _PROMPT_ENDING)
+        if not self._spare(slot, at_leisure):
+            return whole
+        if self.always_rewinds:
+            return min(whole, wanted)
+        lengths = (len(point.tokens) for point in self._checkpoints_in(slot.tokens))
+        return min((length for length in lengths if length >= wanted), default=whole)
 
     def export(self, slot: Slot, length: int) -> State | None:
-        """Of the tokens that `lasting_tokens` has just given."""
+        """Of all its tokens, or as many as `lasting_length` has just given."""
         if length == len(slot.tokens):
             return self._model.export(slot.seq)
         spare = self._spare(slot, at_leisure=True)

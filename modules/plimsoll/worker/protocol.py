@@ -27,6 +27,7 @@ class Load:
     draft: tuple[ModelFacts, LoadOptions] | None = None  # a draft model, for the same loader
     prompt_cache: Path | None = None  # the folder of the prefix cache's disk tier
     token_bytes: float = 0  # about what the state of one token takes
+    window: int | None = None  # a sliding window, beyond which an export leaves tokens out
 
 
 @dataclass(frozen=True)

@@ -28,13 +28,17 @@ class Policy:
 
 
 class DiskTier:
-    """At most one copy of a state is in memory at a time. `token_bytes` is a first guess at their size."""
+    """At most one copy of a state is in memory at a time. `token_bytes` is a first guess at their size.
+
+    An export may lack the tokens that have left a sliding `window`, even where the model's cache keeps them.
+    """
 
     def __init__(
         self,
         cache: PrefixCache,
         store: Store,
         token_bytes: float,
+        window: int | None = None,
         policy: Policy | None = None,
         ram: Callable[[], tuple[int, int]] = read_ram,
     ) -> None:
@@ -42,6 +46,7 @@ class DiskTier:
         self._cache = cache
         self._store = store
         self._token_bytes = token_bytes
+        self._window = window
         self._policy = policy or Policy()
         self._ram = ram
         cache.tier = self
@@ -104,7 +109,18 @@ class DiskTier:
 
     def _usable(self, entry: Entry, tokens: Tokens) -> int:
         shared = entry.shares(tokens)
-        return shared if self._cache.always_rewinds or shared == len(entry.tokens) else 0
+        return shared if shared == len(entry.tokens) or self._can_be_cut(len(entry.tokens)) else 0
+
+    def _can_be_cut(self, length: int) -> bool:
+        return self._cache.always_rewinds and length <= (self._window or length)
+
+    def _stored(self, tokens: list[int]) -> int:
+        """All of them if an entry goes on from there, so that a trimmed slot does not replace it."""
+        array = np.array(tokens, np.int32)
+        fitting = [entry for entry in self._store.entries() if len(entry.tokens) <= self._cache.n_ctx]
+        if any(entry.shares(array) == len(tokens) for entry in fitting):
+            return len(tokens)
+        return max((self._usable(entry, array) for entry in fitting), default=0)
 
     def _pays(self, entry: Entry, gain: int) -> bool:
         return gain >= max(self._policy.least_gain, len(entry.tokens) * self._policy.useful_part)
@@ -124,13 +140,12 @@ class DiskTier:
         if not owner or self._store.writing:
             return
         slot.unsaved = False
-        tokens = self._cache.lasting_tokens(slot, at_leisure)
+        tokens = slot.tokens.copy()
+        if not self._can_be_cut(len(tokens)):
+            del tokens[self._cache.lasting_length(slot, at_leisure) :]
         if len(tokens) < policy.shortest:
             return
-        array = np.array(tokens, np.int32)
-        fitting = (entry for entry in self._store.entries() if len(entry.tokens) <= self._cache.n_ctx)
-        stored = max((self._usable(entry, array) for entry in fitting), default=0)
-        if len(tokens) - stored < max(policy.least_gain, len(tokens) * new_part):
+        if len(tokens) - self._stored(tokens) < max(policy.least_gain, len(tokens) * new_part):
             return
         size, (total, available) = int(len(tokens) * self._token_bytes), self._ram()
         if available - size < total * policy.spare_ram or not self._store.has_room(owner, size):
