@@ -48,7 +48,7 @@ def test_those_that_fit_together_stay_and_the_least_recently_used_leaves(start):
         (a,) = {status.pid for status in clients.map(visit, [app] * 8, ["a.gguf", "A"] * 4)}
     b = visit(app, "b.gguf")
     assert b.model.n_ctx == 2000 and visit(app, "a.gguf").pid == a
-    wait_for(lambda: app.monitor.latest.model and app.monitor.latest.model.pids == {a, b.pid})
+    wait_for(lambda: (seen := app.monitor.latest.model) and seen.pids == {a, b.pid} and not seen.loading)
     assert app.monitor.latest.model.resident > 1.5 * psutil.Process(a).memory_info().rss
 
     visit(app, "c.gguf")
