@@ -29,7 +29,7 @@ from peers_harness.rows import ROWS
 from peers_harness.turns import play
 from peers_harness.work import API, PAGE, Sizes, Work
 
-USUAL, QUICK = Sizes(reply=64, prompt=1000), Sizes(reply=12, prompt=120)
+USUAL, QUICK = Sizes(reply=64, prompt=1000), Sizes(reply=12, prompt=300)  # the disk keeps no shorter chat
 
 
 def existing(text: str) -> Path:

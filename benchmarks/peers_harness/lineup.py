@@ -62,6 +62,8 @@ class Lineup:
 
     def settle(self) -> None:
         """Lets what a server does after a reply, such as saving its cache, end before another's turn."""
+        for server in self._servers.values():
+            time.sleep(max(0, server.rests_at - time.monotonic()))
         for _ in range(_MOST_GLANCES):
             before = self._cpu_seconds()
             time.sleep(_GLANCE_SECONDS)

@@ -1,6 +1,7 @@
 """Plimsoll as a peer."""
 
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from page_start import SERVER
 from peers_harness.client import fetch, openai_chat
 from peers_harness.peer import SLOTS, Ask, PeerFailed, Reply, Setup
 from peers_harness.server import Server, free_port
+from plimsoll.worker.disk.tier import Policy
 
 
 class PlimsollServer(Server):
@@ -31,7 +33,10 @@ class PlimsollServer(Server):
             raise PeerFailed("Both models are loaded, so this was no switch.")
 
     def ask(self, ask: Ask) -> Reply:
-        return openai_chat(self.port, ask, {"ban_eos_token": True})
+        reply = openai_chat(self.port, ask, {"ban_eos_token": True})
+        if (reply.prompt_tokens or 0) - (reply.cached_tokens or 0) + reply.tokens >= Policy.shortest:
+            self.rests_at = time.monotonic() + Policy.quiet_seconds  # it then writes its cache to disk
+        return reply
 
     def count_tokens(self, text: str) -> int:
         return int(fetch(self.port, "/v1/internal/token-count", {"text": text})["length"])

@@ -28,6 +28,7 @@ class Server(ABC):
         self.folder = setup.folder / name  # outlasts a restart
         self.folder.mkdir()
         self.port = 0
+        self.rests_at = 0.0  # by when it has begun the work that it put off after a reply
         self._process: subprocess.Popen[bytes] | None = None
 
     @abstractmethod
