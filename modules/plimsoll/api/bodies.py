@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from plimsoll.api.errors import ApiError
+from plimsoll.core.text import whole_characters
 from plimsoll.core.units import MIB, format_bytes
 
 LARGEST_BODY_BYTES = 32 * MIB
@@ -72,10 +73,7 @@ def _finite(digits: str) -> float:
 
 def _tidied(value: Any, depth_left: int) -> Any:
     if isinstance(value, str):
-        # A JavaScript client that shortens a string may leave half of an emoji.
-        return (
-            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        )
+        return whole_characters(value)
     if not isinstance(value, dict | list):
         return value
     if not depth_left:

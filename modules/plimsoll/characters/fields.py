@@ -6,6 +6,7 @@ from typing import Any
 
 from plimsoll.characters.character import Character, Lorebook, LoreEntry, Persona
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
 
 Fields = Mapping[str, Any]
 
@@ -98,9 +99,7 @@ def _entry(fields: Fields) -> LoreEntry:
 def _line(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return ""
-    text = re.sub("\r\n?", "\n", str(value)).replace("\0", "").strip()
-    # JSON can hold half of a surrogate pair, and UTF-8 cannot.
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return whole_characters(re.sub("\r\n?", "\n", str(value)).replace("\0", "").strip())
 
 
 def _texts(value: object) -> tuple[str, ...]:

@@ -11,9 +11,10 @@ import pydantic
 from plimsoll.chats.message import Message, Role
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import ChatStore, NoSuchChat, StoredChat
-from plimsoll.chats.text import checked_title, title_from, whole_characters
+from plimsoll.chats.text import checked_title, title_from
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import FinishReason, Usage
+from plimsoll.core.text import whole_characters
 
 Record = dict[str, Any]
 _Newest = Callable[[str, Message], Message]  # from a chat's id and a message as it is stored

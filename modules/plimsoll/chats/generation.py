@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from plimsoll.chats.text import whole_characters
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Queued, Text, Usage
+from plimsoll.core.text import whole_characters
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Job, Request

@@ -14,9 +14,10 @@ from plimsoll.chats.replies import Draft
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.shelf import Shelf
 from plimsoll.chats.store import StoredChat
-from plimsoll.chats.text import checked_text, title_from, whole_characters
+from plimsoll.chats.text import checked_text, title_from
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.text import whole_characters
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
 from plimsoll.engine.saved_prompts import SavedPrompts

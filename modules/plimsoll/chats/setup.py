@@ -11,8 +11,9 @@ import pydantic
 from plimsoll.characters.library import Library
 from plimsoll.characters.scene import Scene
 from plimsoll.characters.shelf import Shelf
-from plimsoll.chats.text import check_length, whole_characters
+from plimsoll.chats.text import check_length
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
 
 Mode = Literal["instruct", "chat", "chat-instruct"]
 PICTURES_ROUTE = "/pictures"

@@ -15,8 +15,9 @@ from plimsoll.chats.revisions import revisions
 from plimsoll.chats.search import Hit
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import TEMPORARY_PREFIX, ChatStore, NoSuchChat, StoredChat
-from plimsoll.chats.text import checked_title, whole_characters
+from plimsoll.chats.text import checked_title
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
 from plimsoll.engine.saved_prompts import SavedPrompts
 
 _INTERRUPTED = "This reply was interrupted: Plimsoll ended before it was finished."

@@ -14,9 +14,9 @@ from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.rows import columns
 from plimsoll.chats.search import Hit, index_message, index_title, search
 from plimsoll.chats.setup import ChatSetup
-from plimsoll.chats.text import whole_characters
 from plimsoll.chats.tree import Tree
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
 
 TEMPORARY_PREFIX = "temporary-"
 

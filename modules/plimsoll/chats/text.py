@@ -1,15 +1,11 @@
 """Making typed and pasted text fit to store."""
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
 
 MAX_CHARACTERS = 4_000_000  # about a million tokens
 _TITLE_LENGTH = 60
 _LONGEST_TITLE = 200  # of one that the user gives
-
-
-def whole_characters(text: str) -> str:
-    """Browsers can send half of a surrogate pair, which UTF-8 cannot hold. It becomes U+FFFD."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def check_length(text: str) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from plimsoll.catalog import Catalog
 from plimsoll.core.errors import BadInput, InputTooLong, NoModel, PlimsollError, UnsuitableModel
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.text import whole_characters
 from plimsoll.core.work import Work
 from plimsoll.engine.embedder import Embedder
 from plimsoll.engine.loaders import Loaders
@@ -158,8 +159,7 @@ def _work(cancel: threading.Event | None) -> Work:
 def _tokenize(
     embedder: Embedder, inputs: Sequence[str | Sequence[int]], purpose: Purpose | None, work: Work
 ) -> list[list[int]]:
-    # Half of a surrogate pair, which JSON can carry, is no text to a tokenizer.
-    texts = [each.encode(errors="replace").decode() for each in inputs if isinstance(each, str)]
+    texts = [whole_characters(each) for each in inputs if isinstance(each, str)]
     encoded: list[list[int]] = []
     for start in range(0, len(texts), MOST_INPUTS):
         work.check()

@@ -11,8 +11,8 @@ from plimsoll.loaders.heavy import Model, State
 
 # Trimming a little extra saves doing it again for every token.
 _TRIM_SLACK = 64
-# The next turn may part from a prompt this many tokens before its end. The scheduler has a checkpoint there.
-_PROMPT_ENDING = 8
+# Many templates write a reply's opening otherwise once it is history, so the next turn parts just before it.
+REPLY_OPENING = 8
 
 
 @dataclass(eq=False)
@@ -107,7 +107,7 @@ class PrefixCache:
         The next prompt may spell the reply otherwise, or replace it. So it ends before the reply, if a slot
         is spare for cutting a copy back. `at_leisure`, one with nothing unsaved in it counts as spare.
         """
-        whole, wanted = len(slot.tokens), max(0, slot.prompt_length - _PROMPT_ENDING)
+        whole, wanted = len(slot.tokens), max(0, slot.prompt_length - REPLY_OPENING)
         if not self._spare(slot, at_leisure):
             return whole
         if self.always_rewinds:

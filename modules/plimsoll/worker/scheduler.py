@@ -16,13 +16,11 @@ from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.drafting.guesser import Drafting
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
-from plimsoll.worker.prefix_cache import PrefixCache, Slot
+from plimsoll.worker.prefix_cache import REPLY_OPENING, PrefixCache, Slot
 from plimsoll.worker.protocol import Generate
 
 # A request joins others only if it could write this many tokens before one must be set aside.
 _HEADROOM = 16
-# Many templates write a reply's opening otherwise once it is history, so the next turn parts just before it.
-_REPLY_OPENING = 8
 
 
 @dataclass(frozen=True)
@@ -140,8 +138,8 @@ class Scheduler:
             return [tiled]
         budget = min(self._pace.chunk, self._n_batch - len(plan))
         for generation, unread in reading:
-            if not self._model.always_rewinds and len(unread) > _REPLY_OPENING:
-                del unread[-_REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
+            if not self._model.always_rewinds and len(unread) > REPLY_OPENING:
+                del unread[-REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
             if budget > 0:
                 slot = generation.slots[-1]
                 plan.append(_Planned(generation, slot, Step(slot.seq, unread[:budget], False)))
@@ -193,7 +191,7 @@ class Scheduler:
                 planned.generation.report_reading()
                 if len(planned.generation.decoder.lanes[0]) - 1 - len(planned.slot.tokens) in (
                     0,
-                    _REPLY_OPENING,
+                    REPLY_OPENING,
                 ):
                     self.cache.checkpoint(planned.slot)
         if read:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from plimsoll.app import App
-from plimsoll.chats.text import checked_text, whole_characters
+from plimsoll.chats.text import checked_text
+from plimsoll.core.text import whole_characters
 from plimsoll.notebook.writing import Writing, as_in_a_text_box
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.later import Later

@@ -31,9 +31,9 @@ def set_up_drafting(
     if load.draft:
         facts, options = load.draft
         draft = load_model(facts, options, load.hardware, work)
+        work.report("Warming up")
         require_suitable(draft, facts.name, model)
         names.append(identity(facts, draft.report))
-    work.report("Timing the model")
     name = hashlib.sha256(" ".join(names).encode()).hexdigest()[:32]
     costs = known_costs(model, draft, load.cache_folder and load.cache_folder / "step-costs" / f"{name}.json")
     drafting = Drafting(costs, DraftModel(draft) if draft else None)
