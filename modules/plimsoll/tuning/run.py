@@ -32,7 +32,7 @@ def tune(
         speed = measure(backend, workload)
         return model, Findings(model.device, workload, speed, speed, model.notices)
 
-    work.report("Measuring the present options", 0)
+    work.report("Loading the model for its first trial")
     model, start = stand.run(facts, asked.updated(_UNDRAFTED), begin, work)
 
     def timer(options: LoadOptions, rival: Speed, label: str, fraction: float) -> Speed:
