@@ -120,3 +120,12 @@ def test_a_computer_that_was_only_busy_at_first_changes_nothing(on):
     found = search(on(ROOMY_LAPTOP), lambda options: speed((150, 30)))
     assert found.changes == {}
     assert all(trial.is_best == trial.candidate.is_present for each in found.sweeps for trial in each.trials)
+
+
+def test_a_value_that_was_lucky_once_is_not_kept(on):
+    luck = [speed((200, 40))]
+
+    def timer(options):
+        return luck.pop() if options.threads == 2 and luck else speed((100, 20))
+
+    assert search(on(ROOMY_LAPTOP), timer).changes == {} and not luck

@@ -49,7 +49,7 @@ def test_replies_come_first_and_the_disturbed_trial_is_made_again(app, home, mon
         assert not loaded
     assert finished(app).outcome == "kept"
     assert [isinstance(each, Done) and each.reason for each in endings] == ["length", "length"]
-    assert [model.options.n_batch for model in loaded] == [512, 32, 32, 512]
+    assert [model.options.n_batch for model in loaded] == [512, 32, 32, 512, 32]
     assert set(copies) == {1} and not any(model.options.drafting for model in loaded)
     with app.models.use(None) as lease:
         assert (lease.model.options.n_batch, lease.model.options.drafting) == (32, True)

@@ -91,18 +91,38 @@ class Search:
         for done, candidate in enumerate(waiting):
             show()
             trials[candidate] = self._try(name, candidate, standing, len(waiting) - done)
-        speeds = {each: speed for each, trial in trials.items() if (speed := trial.speed)}
-        if any(speed.beats(standing) for speed in speeds.values()):
-            # The computer may only have been busier, or colder, when the present value had its turn.
-            show()
-            if again := self._try(name, present, standing, 1).speed:
-                speeds[present] = standing = Speed(standing.rounds + again.rounds)
-        winners = [each for each, speed in speeds.items() if speed.beats(standing)]
-        best = min(winners, key=lambda each: speeds[each].usual.turn_seconds, default=present)
-        trials[present] = Trial(present, standing)
-        trials[best] = Trial(best, speeds[best], is_best=True)
-        self._settle(name, best, speeds[best], standing)
         show()
+        best = self._choose(name, trials, present)
+        speed, before = trials[best].speed, trials[present].speed
+        assert speed and before
+        trials[best] = replace(trials[best], is_best=True)
+        self._settle(name, best, speed, before)
+        show()
+
+    def _choose(self, name: str, trials: dict[Candidate, Trial], present: Candidate) -> Candidate:
+        """Both sides are timed again, into `trials`: the computer may only have been busier for one."""
+
+        def wins(candidate: Candidate) -> bool:
+            speed, standing = trials[candidate].speed, trials[present].speed
+            return bool(speed and standing and speed.beats(standing))
+
+        def time_again(candidate: Candidate) -> None:
+            earlier, standing = trials[candidate].speed, trials[present].speed
+            assert earlier and standing
+            again = self._try(name, candidate, standing, 1, "checking")
+            if again.speed:
+                trials[candidate] = Trial(candidate, Speed(earlier.rounds + again.speed.rounds))
+            elif not candidate.is_present:
+                trials[candidate] = again
+
+        seconds = {each: trial.speed.usual.turn_seconds for each, trial in trials.items() if trial.speed}
+        if any(map(wins, seconds)):
+            time_again(present)
+        for candidate in filter(wins, sorted(seconds, key=seconds.__getitem__)):
+            time_again(candidate)
+            if wins(candidate):
+                return candidate
+        return present
 
     def _settle(self, name: str, best: Candidate, speed: Speed, standing: Speed) -> None:
         found = self._found
@@ -111,10 +131,12 @@ class Search:
             self._options = self._options.updated({name: best.value})
             self._found = replace(self._found, changes={**found.changes, name: best.value})
 
-    def _try(self, name: str, candidate: Candidate, rival: Speed, left_in_sweep: int) -> Trial:
+    def _try(
+        self, name: str, candidate: Candidate, rival: Speed, left_in_sweep: int, doing: str = "trying"
+    ) -> Trial:
         left = left_in_sweep + sum(len(_to_try(self._candidates(each))) for each in self._ahead)
         title = Sweep(name, ()).title
-        label = f"{title}: {'checking' if candidate.is_present else 'trying'} {candidate.label.lower()}"
+        label = f"{title}: {doing} {candidate.label.lower()}"
         fraction = self._made / (self._made + left)
         self._made += 1
         try:
