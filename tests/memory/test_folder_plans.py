@@ -102,7 +102,10 @@ def test_weights_and_a_grouped_query_cache_follow_the_precision(write, loader):
 
 def test_transformers_widens_to_float32_on_an_old_cpu_only_where_that_fits(write):
     facts, old = write(LLAMA_8B, llama_tensors()), replace(SERVER, cpu_features=frozenset({"avx2"}))
-    assert plan(facts, "transformers", old).cost.weights == 4 * PARAMETERS
+    wide, embeddings = plan(facts, "transformers", old).cost, 128256 * 4096
+    # All is float32 while it loads. After that only the embeddings are.
+    assert (wide.weights, wide.cache) == (2 * PARAMETERS + 2 * embeddings, 2 * 4096 * BYTES_PER_TOKEN)
+    assert wide.total - wide.runtime > 4 * PARAMETERS
     within = plan(facts, "transformers", old, memory_budget="20GiB")
     assert (within.verdict, within.cost.weights) == ("fits", 2 * PARAMETERS)
 

@@ -100,8 +100,9 @@ def plain_logits(network, held):
 class Checked:
     """Caches of the loader's choice. Each logit must be what the untouched network gives the whole text."""
 
-    def __init__(self, network, **options):
+    def __init__(self, network, prepare=lambda: None, **options):
         self.reference = copy.deepcopy(network)
+        prepare()
         self.network = network
         usual = "sdpa" if network._supports_sdpa else "eager"
         options = LoadOptions(**{"n_ctx": 128, "n_seq": 16, "attn_implementation": usual} | options)

@@ -12,7 +12,7 @@ from plimsoll.core.shape import Layer, ModelShape
 from plimsoll.core.units import MIB
 from plimsoll.loaders.cost import CHECKPOINTS, Cost, Footprint
 from plimsoll.loaders.transformers import families
-from plimsoll.loaders.transformers.placement import KEPT_FREE_ON_A_CARD, maps_in_place
+from plimsoll.loaders.transformers.placement import KEPT_FREE_ON_A_CARD, keeps_16_bits, maps_in_place
 from plimsoll.loaders.transformers.precision import (
     Runtime,
     Traits,
@@ -60,9 +60,13 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     process = _BARE_PROCESS + _BYTES_PER_WORD * shape.vocabulary + (_BITSANDBYTES if bits else 0)
     count = len(layers)
     if device == "cpu":  # loading is over before there is a cache
-        return Footprint(
-            Cost(ends + sum(layers), cache, max(working, loading - cache), process), layers=count
-        )
+        weights = ends + sum(layers)
+        if keeps_16_bits(facts, traits, settled, hardware):  # all are float32 at first
+            head = 2 * shape.vocabulary * shape.hidden
+            kept = ends + sum(layers) // 2 + (head if shape.tied else -head)
+            loading = max(weights + loading - kept, 0 if shape.tied else 2 * head)
+            weights = kept
+        return Footprint(Cost(weights, cache, max(working, loading - cache), process), layers=count)
     drivers = _DRIVER[device] * len(hardware.gpus)
     on_gpu = count
     if device == "cuda":

@@ -16,6 +16,14 @@ PACKED = _names("""
     minimax_m2 ministral ministral3 mistral mixtral olmo olmo2 olmo3 olmoe opt phi phi3 qwen2 qwen3 qwen3_moe
     seed_oss smollm3 starcoder2
 """)
+# Packed, and with layers so like Llama's that `packed/lean.py` runs them.
+LEAN = _names("llama mistral qwen2 qwen3")
+# Every matrix is a linear layer that is only ever called, so `compact.py` may replace it.
+COMPACT = _names("""
+    apertus arcee cohere cohere2 ernie4_5 exaone4 gemma gemma2 gemma3_text glm glm4 gpt_neox granite helium
+    hunyuan_v1_dense llama ministral ministral3 mistral olmo olmo2 olmo3 phi phi3 qwen2 qwen3 seed_oss smollm3
+    starcoder2
+""")
 PACKED_ENCODER_DECODERS = _names("bart marian mbart mt5 pegasus t5")
 # Rows of different lengths can be padded at the left and decoded together.
 STACKED = _names("""

@@ -20,9 +20,15 @@ from plimsoll.loaders.transformers.checkpoint import (
     fix_long_rope,
     read_checkpoint,
 )
+from plimsoll.loaders.transformers.compact import make_compact
 from plimsoll.loaders.transformers.failures import explain, require_all_weights
 from plimsoll.loaders.transformers.methods import choose_caches
-from plimsoll.loaders.transformers.placement import describe, maps_in_place, placement_arguments
+from plimsoll.loaders.transformers.placement import (
+    describe,
+    keeps_16_bits,
+    maps_in_place,
+    placement_arguments,
+)
 from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, computes_in_fp8, settle
 from plimsoll.loaders.transformers.probe import read_runtime
 from plimsoll.loaders.transformers.reading import finish_quantising, sparing_memory
@@ -59,6 +65,8 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
     with nullcontext() if in_place else sparing_memory():
         model = _load_weights(facts, checkpoint, settled, hardware)
         finish_quantising(model)
+        if keeps_16_bits(facts, checkpoint.traits, settled, hardware):
+            make_compact(model, work)
     caches = choose_caches(model, settled.options)
     device, offload_notice = _describe_device(model, settled)
     notices = (

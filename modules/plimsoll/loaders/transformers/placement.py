@@ -6,7 +6,8 @@ from typing import Any
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB
-from plimsoll.loaders.transformers.precision import Settled, bits_asked_for
+from plimsoll.loaders.transformers import families
+from plimsoll.loaders.transformers.precision import Settled, Traits, bits_asked_for
 
 KEPT_FREE_ON_A_CARD = GIB // 2  # beside the cache
 _SHARE_OF_RAM = 0.8
@@ -32,6 +33,19 @@ def maps_in_place(facts: ModelFacts, settled: Settled, has_experts: bool) -> boo
     """Whether the weights are used as they lie in the files. Experts are not: transformers stacks them."""
     converted = has_experts or settled.options.dtype != facts.quant or bits_asked_for(settled.options)
     return settled.device == "cpu" and not converted
+
+
+def keeps_16_bits(facts: ModelFacts, traits: Traits, settled: Settled, hardware: Hardware) -> bool:
+    """Whether linear layers that came in 16 bits stay so, although the model computes in float32."""
+    return (
+        traits.family in families.COMPACT
+        and facts.quant in ("bfloat16", "float16")
+        and settled.options.dtype == "float32"
+        and not (traits.quantisation or bits_asked_for(settled.options))
+        and settled.device == "cpu"
+        and "avx2" in hardware.cpu_features
+        and settled.weights_bytes <= hardware.ram_total_bytes  # or else layers are left in the files
+    )
 
 
 def describe(places: Collection[str], card_names: Mapping[str, str]) -> tuple[str, str | None]:

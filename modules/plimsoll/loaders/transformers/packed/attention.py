@@ -8,6 +8,7 @@ import torch
 import transformers
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
+from plimsoll.loaders.heavy import MOST_DRAFTED
 from plimsoll.loaders.transformers.caches import Network, Tensor
 from plimsoll.loaders.transformers.packed.groups import Group
 from plimsoll.loaders.transformers.packed.pool import Index, Pool, beside
@@ -51,16 +52,21 @@ def _attention(
         return sdpa_attention_forward(module, query, key, value, mask, **settings)[0], None
     reading = row.source if row.source and module in row.cross_attention else row.own
     if reading.new_cells is not None:
-        reading.pool.write(module.layer_idx, reading.new_cells, key, value)
-    stored = reading.pool.layer(module.layer_idx)
-    queries = query[0].transpose(0, 1)
-    if len(reading.groups) == 1 and reading.groups[0].places == list(range(len(queries))):
-        return _attend(reading.groups[0], queries, stored, row.eager, settings)[None].contiguous(), None
-    output = queries.new_empty(*queries.shape[:2], value.shape[-1])
-    for group in reading.groups:
+        reading.pool.write(module.layer_idx, reading.new_cells, key[0], value[0])
+    output = attend(reading, module.layer_idx, query[0].transpose(0, 1), row.eager, settings)
+    return output[None].contiguous(), None
+
+
+def attend(reading: Reading, layer: int, queries: Tensor, eager: bool, settings: Mapping[str, Any]) -> Tensor:
+    """Once the pool has the layer's new keys and values. `queries` and result: (token, head, width)."""
+    stored, groups = reading.pool.layer(layer), reading.groups
+    if len(groups) == 1 and groups[0].places == list(range(queries.shape[0])):
+        return _attend(groups[0], queries, stored, eager, settings)
+    output = queries.new_empty(*queries.shape[:2], stored[1].shape[-1])
+    for group in groups:
         places = beside(group.place_index, queries)
-        output[places] = _attend(group, queries[places], stored, row.eager, settings)
-    return output[None], None
+        output[places] = _attend(group, queries[places], stored, eager, settings)
+    return output
 
 
 def _attend(
@@ -71,15 +77,20 @@ def _attend(
     window, softcap, sinks = (settings.get(name) for name in ("sliding_window", "softcap", "s_aux"))
     scale = settings.get("scaling") or width**-0.5
     keys, values = (group.read(part, window) for part in stored)
-    queries = queries.to(keys.dtype).view(group.size, -1, heads, width).transpose(1, 2)
-    mask = group.mask(window, keys.dtype)
+    queries, written_out = queries.to(keys.dtype), eager or softcap or sinks is not None
+    # With few queries, heads that share keys go as the queries of one head, so that the keys are read once.
+    folds = group.query_count <= MOST_DRAFTED + 1 and group.bias is None and not written_out
+    mask = group.mask(window, keys.dtype, repeats=heads // keys.shape[1] if folds else 1)
     mask = None if mask is None else mask.to(queries.device)
-    if eager or softcap or sinks is not None:
-        output = _written_out(queries * scale, keys, values, mask, softcap, sinks)
-    elif group.query_count == 1 and group.bias is None:
-        # Heads that share keys go as the queries of one head, so that the keys are read once.
+    if folds and group.query_count == 1:
         folded = queries.reshape(group.size, keys.shape[1], -1, width)
         return _sdpa(folded, keys, values, mask, scale).reshape(tokens, heads, -1)
+    queries = queries.view(group.size, -1, heads, width).transpose(1, 2)
+    if written_out:
+        output = _written_out(queries * scale, keys, values, mask, softcap, sinks)
+    elif folds:
+        folded = queries.reshape(group.size, keys.shape[1], -1, width)
+        output = _sdpa(folded, keys, values, mask, scale).reshape(group.size, heads, group.query_count, -1)
     else:
         output = _sdpa(queries, keys, values, mask, scale)
     return output.transpose(1, 2).reshape(tokens, heads, -1)
@@ -87,7 +98,7 @@ def _attend(
 
 def _sdpa(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float) -> Tensor:
     _, heads, count, _ = queries.shape
-    on_cpu = keys.device.type == "cpu"
+    on_cpu = keys.is_cpu
     if not on_cpu and (sharing := heads // keys.shape[1]) > 1:
         # With a mask, SDPA's own way of sharing keys falls back to its slowest kernel on CUDA.
         keys, values = keys.repeat_interleave(sharing, 1), values.repeat_interleave(sharing, 1)
@@ -96,7 +107,7 @@ def _sdpa(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, sc
     output = torch.nn.functional.scaled_dot_product_attention(
         queries, keys, values, mask, scale=scale, enable_gqa=keys.shape[1] != heads
     )
-    return output[:, :, :count]
+    return output if output.shape[2] == count else output[:, :, :count]
 
 
 def _written_out(

@@ -6,6 +6,7 @@ from plimsoll.loaders.heavy import State, Step
 from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
 from plimsoll.loaders.transformers.packed.attention import Row, install
 from plimsoll.loaders.transformers.packed.layout import lay_out
+from plimsoll.loaders.transformers.packed.lean import LeanNetwork, can_run_lean
 from plimsoll.loaders.transformers.packed.pool import Pool
 
 
@@ -18,9 +19,12 @@ class PackedCaches(AlwaysRewinding):
         self._device = model.device
         self._eager = eager
         self._pool = Pool(capacity)
+        self._lean = LeanNetwork(model, eager) if can_run_lean(model) else None
 
     def run(self, steps: Sequence[Step]) -> Tensor | None:
         layout = lay_out(steps, self._pool, self._device)
+        if self._lean:
+            return self._lean.logits(layout)
         output = self._model(
             input_ids=layout.tokens,
             position_ids=layout.positions[None],

@@ -12,7 +12,7 @@ from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.caches import Network, Tensor
 from plimsoll.loaders.transformers.packed.attention import Reading, Row, install
 from plimsoll.loaders.transformers.packed.groups import Reader, make_groups
-from plimsoll.loaders.transformers.packed.layout import Layout, lay_out
+from plimsoll.loaders.transformers.packed.layout import Layout, keep_wanted, lay_out
 from plimsoll.loaders.transformers.packed.pool import Pool
 
 _MOST_ENCODED_AT_ONCE = 2048
@@ -119,5 +119,4 @@ class PackedDecoder:
     def _keep_wanted(self, module: Network, arguments: tuple[Tensor]) -> tuple[Tensor]:
         """These models have no `logits_to_keep`."""
         assert self._layout
-        wanted = self._layout.wanted
-        return (arguments[0][:, slice(-wanted, None) if isinstance(wanted, int) else wanted],)
+        return (keep_wanted(arguments[0], self._layout),)

@@ -31,7 +31,7 @@ class Group:
         self._device = device
         self._lengths = np.array([len(reader.cells) for reader in readers])
         self._longest = int(self._lengths.max())
-        self._masks: dict[int | None, Tensor | None] = {}
+        self._masks: dict[tuple[int | None, int], Tensor | None] = {}
         self._in_place = len(readers) == 1 and is_run(readers[0].cells)
         self.size = len(readers)
         self.query_count = len(readers[0].queries)
@@ -53,18 +53,23 @@ class Group:
         skipped = self._out_of_reach(window)
         if self._in_place:
             start = int(self._readers[0].cells[0])
-            return stored[None, start + skipped : start + self._longest].transpose(1, 2)
-        gathered = stored.index_select(0, self._padded_cells[:, skipped:].flatten().to(stored.device))
-        return gathered.view(self.size, -1, *stored.shape[1:]).transpose(1, 2)
+            return stored[None, :, start + skipped : start + self._longest]
+        gathered = stored.index_select(1, self._padded_cells[:, skipped:].flatten().to(stored.device))
+        return gathered.view(stored.shape[0], self.size, -1, stored.shape[2]).transpose(0, 1)
 
-    def mask(self, window: int | None, dtype: torch.dtype) -> Tensor | None:
-        """What to add to the scores of the keys that `read` gave: (reader, head or 1, query or 1, key)."""
-        if window not in self._masks:
+    def mask(self, window: int | None, dtype: torch.dtype, repeats: int) -> Tensor | None:
+        """What to add to the scores of the keys that `read` gave: (reader, head or 1, query or 1, key).
+
+        Several queries come `repeats` times over.
+        """
+        if (window, repeats) not in self._masks:
             mask = self.bias
             if (seen := self._seen(window)) is not None:
                 mask = torch.where(seen, 0.0 if mask is None else mask, -torch.inf)
-            self._masks[window] = None if mask is None else mask.to(dtype).contiguous()
-        return self._masks[window]
+            if mask is not None and mask.shape[2] > 1 and repeats > 1:
+                mask = mask.repeat(1, 1, repeats, 1)
+            self._masks[window, repeats] = None if mask is None else mask.to(dtype).contiguous()
+        return self._masks[window, repeats]
 
     def _seen(self, window: int | None) -> Tensor | None:
         if self._lengths.min() == self._longest and (self.query_count == 1 or not self._causal):

@@ -22,6 +22,11 @@ class Layout:
     reading: Reading
 
 
+def keep_wanted(hidden: Tensor, layout: Layout) -> Tensor:
+    """Of (1, token, width)."""
+    return hidden[:, slice(-layout.wanted, None) if isinstance(layout.wanted, int) else layout.wanted]
+
+
 def lay_out(steps: Sequence[Step], pool: Pool, device: torch.device) -> Layout:
     """Takes cells of the pool for the steps' tokens."""
     tokens: list[int] = []
