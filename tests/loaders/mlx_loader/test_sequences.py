@@ -117,3 +117,34 @@ def test_one_nan_makes_the_best_logit_nan(make):
     made.reference.lm_head.weight.data[200] = math.nan
     made.reference.save_pretrained(made.folder)
     assert math.isnan(made.load().forward([Step(0, [5], True)])[0].best()[1])
+
+
+@pytest.mark.parametrize("lengths", [(9,), (9, 4)], ids=["alone", "together"])
+def test_the_first_layers_are_sent_off_before_the_last_are_built(make, monkeypatch, lengths):
+    import mlx.core as mx
+
+    made = make(num_hidden_layers=6)
+    model, prompts = made.load(), [made.prompt(length) for length in lengths]
+    layers_built, send = [], mx.async_eval
+
+    def note_and_send(*arrays):
+        layers_built.append(sum(layer.offset == lengths[0] for layer in model._caches[0]))
+        send(*arrays)
+
+    monkeypatch.setattr(mx, "async_eval", note_and_send)
+    rows = read_then_write(model, prompts)
+    assert layers_built == [1, 5, 6]
+    np.testing.assert_allclose(rows, [made.expected_logits(prompt) for prompt in prompts], atol=1e-3)
+
+
+def test_writing_a_token_copies_no_cache(make):
+    import mlx.core as mx
+
+    made = make(num_hidden_layers=5, head_dim=128)
+    model = made.load(n_ctx=512)
+    read_then_write(model, [made.prompt(200)])
+    mx.synchronize()
+    mx.reset_peak_memory()
+    before = mx.get_active_memory()
+    model.forward([Step(0, [5], True)])[0].all()
+    assert mx.get_peak_memory() - before < model._caches[0][0].keys.nbytes

@@ -12,6 +12,7 @@ import mlx.core as mx
 from mlx_lm.models import base
 from mlx_lm.models.cache import RotatingKVCache
 
+from plimsoll.loaders.mlx import head_start
 from plimsoll.loaders.mlx.caches import Cache, keeps_every_token
 
 
@@ -63,6 +64,12 @@ class _Layer:
 
 
 def _attend(
+    queries: Any, keys: Any, values: Any, cache: Any, scale: float, mask: Any, sinks: Any = None
+) -> Any:
+    return head_start.send_if_marked(cache, _attend_by_row(queries, keys, values, cache, scale, mask, sinks))
+
+
+def _attend_by_row(
     queries: Any, keys: Any, values: Any, cache: Any, scale: float, mask: Any, sinks: Any = None
 ) -> Any:
     if not isinstance(keys, _PerRow):

@@ -8,7 +8,7 @@ from typing import Any
 import mlx.core as mx
 
 from plimsoll.loaders.heavy import LoadReport, Logits, State, Step, Tokenizer
-from plimsoll.loaders.mlx import batching, caches, trials
+from plimsoll.loaders.mlx import batching, caches, head_start, trials
 from plimsoll.loaders.mlx.cache_states import adopted_cache, export_cache
 from plimsoll.loaders.mlx.caches import Cache
 from plimsoll.loaders.mlx.limits import CACHE_STEP
@@ -103,7 +103,8 @@ class MlxSequences:
         rows = [self._caches[step.seq] for step in steps]
         cache = rows[0] if len(rows) == 1 else batching.together(rows)
         tokens = mx.array([list(step.tokens[-width:]) for step in steps])
-        logits = LogitRows(self._network(tokens, cache=cache).reshape(len(steps) * width, -1))
+        with head_start.marked(cache):
+            logits = LogitRows(self._network(tokens, cache=cache).reshape(len(steps) * width, -1))
         # The logits depend on all of an attention cache. Other states would be left as a growing graph.
         states = [] if self.batches else [caches.arrays(row) for row in rows]
         mx.async_eval(logits.arrays, states)
