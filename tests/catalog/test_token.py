@@ -16,12 +16,12 @@ def test_a_token_is_kept_in_one_private_file_until_it_is_forgotten(runtime, tmp_
     def holders():
         return [path for path in tmp_path.rglob("*") if path.is_file() and b"hf_friend" in path.read_bytes()]
 
-    assert not runtime.hub.has_token()
+    assert runtime.hub.token_source() is None
     assert runtime.hub.set_token(" hf_friend\n") == "friend"
-    assert runtime.hub.has_token()
+    assert runtime.hub.token_source() is not None
     assert [path.stat().st_mode & 0o777 for path in holders()] == [0o600]
     runtime.hub.forget_token()
-    assert (runtime.hub.has_token(), holders()) == (False, [])
+    assert (runtime.hub.token_source(), holders()) == (None, [])
     with pytest.raises(PlimsollError, match="is gated"):
         runtime.catalog.download("o/r", Work())
 

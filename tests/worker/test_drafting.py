@@ -119,12 +119,22 @@ def test_a_known_text_is_scored_in_wide_steps_with_the_same_result():
 
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"checking": 3}', b"\xff", b'{"checking": {"1": 0}}'])
-def test_costs_are_measured_once_and_again_if_their_file_is_damaged(tmp_path, damage):
+def test_costs_are_measured_once_and_again_if_their_file_is_damaged(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr("psutil.cpu_percent", lambda seconds: 0)
     file = tmp_path / "costs.json"
     file.write_bytes(damage)
     first, second = ToyModel(), ToyModel()
     assert known_costs(first, None, file) == known_costs(second, None, file)
     assert first.calls and not second.calls and not first.broken_promises and not first.sequences[0]
+
+
+def test_costs_from_a_busy_computer_serve_only_until_it_is_quiet(tmp_path, monkeypatch):
+    measured = []
+    for percent in (90, 90, 0, 0, 90):
+        monkeypatch.setattr("psutil.cpu_percent", lambda seconds, percent=percent: percent)
+        known_costs(model := ToyModel(), None, tmp_path / "costs.json")
+        measured.append(bool(model.calls))
+    assert measured == [True, False, True, False, False]
 
 
 def test_an_unsuitable_draft_model_is_refused_by_name():

@@ -97,6 +97,16 @@ def test_a_prompt_is_read_in_whole_tiles_unless_a_reply_waits_for_the_step():
     assert [len(step.tokens) for step in runner.model.calls[0]] == [1, 8]
 
 
+def test_a_follow_up_takes_one_step_to_its_first_token_and_the_same_prompt_again_none():
+    runner = Runner(ToyModel())
+    first = runner.run([2] * 30, max_new_tokens=4, ban_eos_token=True)
+    prompt = [2] * 30 + first.tokens + [3, 3, 3]
+    runner.model.calls.clear()
+    replies = [runner.run(prompt, max_new_tokens=1) for _ in range(2)]
+    assert [len(step.tokens) for (step,) in runner.model.calls] == [4]
+    assert replies[0].tokens == replies[1].tokens == Runner(ToyModel()).run(prompt, max_new_tokens=1).tokens
+
+
 def test_reading_moves_on_although_commands_keep_coming():
     runner = Runner(ToyModel(tile=64, n_ctx=4096))
     runner.scheduler.has_news = lambda: True

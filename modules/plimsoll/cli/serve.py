@@ -116,6 +116,8 @@ def _serve(
         while not server.started:
             time.sleep(0.01)
         _announce(addresses, access, arguments.auto_launch)
+        if first:
+            app.renderer.start()
         if first and _fails_to_load(first):
             server.should_exit = True
         else:

@@ -3,6 +3,6 @@
 
 def whole_characters(text: str) -> str:
     """Browsers and JSON can carry half of a surrogate pair, which UTF-8 cannot hold. It becomes U+FFFD."""
-    return (
-        text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    )
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

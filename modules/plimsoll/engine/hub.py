@@ -82,9 +82,6 @@ class Hub:
         """Saves it if the hub accepts it, and gives the name of its account."""
         return self._remote.sign_in(text)
 
-    def has_token(self) -> bool:
-        return self.token_source() is not None
-
     def token_source(self) -> TokenSource | None:
         return self._catalog.token.source()
 

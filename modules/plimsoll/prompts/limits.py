@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.units import MIB, format_bytes
 from plimsoll.processes.child import ChildDied
 from plimsoll.processes.service import Service
@@ -27,6 +28,10 @@ class LimitedSandbox:
         self._limits = limits
         self._service = Service("plimsoll.prompts.sandbox:Sandbox", role="The chat template's process")
         self._turn = threading.Lock()  # so that the memory watched is this render's
+
+    def start(self) -> None:
+        with contextlib.suppress(PlimsollError):  # the first rendering will say so
+            self._service.call("pid")
 
     def render(self, source: str, variables: Mapping[str, Any]) -> str | Refused | Broken:
         with self._turn, self._watching_memory(self._service.call("pid")) as overgrown:

@@ -72,13 +72,15 @@ class Placeholders:
     def restore(self, text: str) -> tuple[str, tuple[Span, ...]]:
         """The text with its markers back, and where they are."""
         originals = {placeholder: marker for marker, placeholder in self._placeholders.items()}
-        pieces = re.split(rf"({self._tag}\d{{{_INDEX_DIGITS}}})", text)
-        spans, position = [], 0
-        for index, piece in enumerate(pieces):
-            if piece in originals:
-                pieces[index] = originals[piece]
-                spans.append(Span(position, position + len(pieces[index])))
-            position += len(pieces[index])
+        first, *tagged = text.split(self._tag)
+        pieces, spans, position = [first], [], len(first)
+        for piece in (self._tag + rest for rest in tagged):
+            placeholder = piece[: _TAG_DIGITS + _INDEX_DIGITS]
+            if marker := originals.get(placeholder):
+                spans.append(Span(position, position + len(marker)))
+                piece = marker + piece.removeprefix(placeholder)
+            pieces.append(piece)
+            position += len(piece)
         return "".join(pieces), tuple(spans)
 
     def _hide_in_text(self, text: str, markers: Markers) -> str:

@@ -22,13 +22,17 @@ _MOST_HABITS = 128  # a request may bring a template of its own
 
 
 class Renderer:
-    """Any thread may call. Its process starts with the first rendering."""
+    """Any thread may call. Its process starts with the first rendering, at the latest."""
 
     def __init__(self, limits: Limits | None = None) -> None:
         self._sandbox = LimitedSandbox(limits or Limits())
         self._markers = functools.lru_cache(maxsize=8)(Markers)
         self._broken: dict[str, tuple[Broken, float]] = {}  # by template: why, and when to try again
         self._habits: dict[str, Habits] = {}  # by template
+
+    def start(self) -> None:
+        """Spares the first message the wait for the process."""
+        self._sandbox.start()
 
     def render(
         self,

@@ -32,7 +32,7 @@ def candidates(subject: Subject, options: LoadOptions, name: str, prompt_tokens:
     found = {_effect(present, name): Candidate(getattr(options, name), _label(present, name), True)}
     for value in _values(subject, options, present, name, prompt_tokens):
         plan = make_plan(subject, options.updated({name: value}))
-        candidate = Candidate(value, _label(plan, name), obstacle=_obstacle(subject, plan, present))
+        candidate = Candidate(value, _label(plan, name), obstacle=_obstacle(plan, present))
         found.setdefault(_effect(plan, name), candidate)
     in_order = sorted(found, key=lambda effect: (effect is not None, effect))
     return [found[effect] for effect in in_order] if len(found) > 1 else []
@@ -82,15 +82,11 @@ def _label(plan: Plan, name: str) -> str:
     return f"{effect:,}" if isinstance(effect, int) else effect
 
 
-def _obstacle(subject: Subject, plan: Plan, present: Plan) -> str:
+def _obstacle(plan: Plan, present: Plan) -> str:
     options = plan.options
-    if options.flash_attention is False and present.options.flash_attention is not False:
-        if options.cache_type != "f16":
-            return f"Not tried: a {options.cache_type} cache needs flash attention."
-        # Without it, each head's scores for a batch against the whole context are held at once, in float32.
-        scores = 4 * subject.shape.heads * options.n_batch * (options.n_ctx or 0)
-        if any(pool.cost.total + scores > pool.budget_bytes for pool in plan.pools):
-            return _TOO_BIG
+    turns_it_off = options.flash_attention is False and present.options.flash_attention is not False
+    if turns_it_off and options.cache_type != "f16":
+        return f"Not tried: a {options.cache_type} cache needs flash attention."
     # A tight fit that the user has accepted may still be tuned, in the memory that it takes now.
     takes_no_more = len(plan.pools) == len(present.pools) and all(
         pool.verdict == "fits" or pool.cost.total <= now.cost.total * _AS_MUCH_MEMORY

@@ -65,6 +65,7 @@ class Generation:
         self._load_options = report.options
         drafts = isinstance(self.decoder, SingleLane)
         self._guesser = Guesser(drafting, model.vocabulary_size) if drafting and drafts else None
+        self._is_simple = drafts and report.checks_drafts
         self._guessed = self._guessed_right = 0
         self.id = request.id
         self.owner = request.owner
@@ -81,13 +82,20 @@ class Generation:
         """The tokens of the context that it holds once its next round has run. Lanes share the prompt."""
         return self._opening_length + self._rounds * self.decoder.width
 
+    @property
+    def keeps_first_logits(self) -> bool:
+        """Its next logits are those after its prompt, on one lane of a cache that can come back there."""
+        return self._is_simple and not self._rounds
+
     def report_reading(self) -> None:
         """Call it when the first lane gets a slot, and after each chunk of it."""
         if self._rounds:
             return  # it was set aside, and is catching up
         self._read_tokens = min(len(self.slots[0].tokens), len(self._request.prompt))
         if self._started is None:
-            self._started, self._cached_tokens = time.perf_counter(), self._read_tokens
+            # Clients expect the last token to count as read.
+            self._cached_tokens = min(self._read_tokens, self._opening_length - 1)
+            self._started = time.perf_counter()
         self._emit(Progress(self._read_tokens, len(self._request.prompt)))
 
     def guesses(self, most: int) -> Sequence[int]:

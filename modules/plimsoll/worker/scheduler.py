@@ -3,9 +3,9 @@
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Event, Failed, Queued
@@ -14,6 +14,7 @@ from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.drafting.guesser import Drafting
+from plimsoll.worker.first_logits import FirstLogits
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
 from plimsoll.worker.prefix_cache import REPLY_OPENING, PrefixCache, Slot
@@ -23,8 +24,7 @@ from plimsoll.worker.protocol import Generate
 _HEADROOM = 16
 
 
-@dataclass(frozen=True)
-class _Planned:
+class _Planned(NamedTuple):
     generation: Generation
     slot: Slot
     step: Step
@@ -32,8 +32,8 @@ class _Planned:
 
 
 class Scheduler:
-    """A lane's last token always runs apart from the chunks before it. So a prompt gives the same logits
-    whether it was just read or found in the cache, and the same seed gives the same text."""
+    """A prompt gives the same logits whether it was just read or found in the cache, so that the same seed
+    gives the same text: either those logits are kept, or its last token runs apart from the chunks before."""
 
     def __init__(self, model: Model, emit: Callable[[int, Event], None]) -> None:
         options = model.report.options
@@ -47,6 +47,7 @@ class Scheduler:
         self.has_news: Callable[[], bool] = lambda: False  # whether a command is waiting
         self._tiling = model if isinstance(model, Tiling) and 0 < model.tile <= options.n_batch else None
         self._gave_way = False
+        self._first_logits = FirstLogits()
         self._constraints = Constraints(model)
         self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
@@ -86,6 +87,7 @@ class Scheduler:
 
     def drop_caches(self) -> None:
         self.cache.forget_idle()
+        self._first_logits.clear()
 
     def step(self) -> None:
         while self._held() > self._n_ctx:
@@ -95,6 +97,8 @@ class Scheduler:
         self._admit()
         involved = list(self._running)
         try:
+            if any(self._starts_at_once(generation) for generation in involved):
+                return
             plan = self._plan()
             involved = list(dict.fromkeys(planned.generation for planned in plan))
             drafted = sum(planned.step.drafted for planned in plan)
@@ -121,6 +125,20 @@ class Scheduler:
                 return
             self._running.append(self._waiting.popleft())
 
+    def _starts_at_once(self, generation: Generation) -> bool:
+        """Writes its first token without the model, if the same prompt is still all there."""
+        prompt = generation.decoder.lanes[0]
+        if generation.slots or not generation.keeps_first_logits:
+            return False
+        if not (logits := self._first_logits.after(prompt)):
+            return False
+        generation.slots = [slot := self.cache.acquire(prompt, generation.owner)]
+        generation.report_reading()
+        if len(slot.tokens) < len(prompt):
+            return False
+        self._advance(generation, [logits])
+        return True
+
     def _plan(self) -> list[_Planned]:
         """A token for each lane that is ready to write, and chunks of the prompts nearest to done."""
         plan = []
@@ -136,15 +154,23 @@ class Scheduler:
         reading.sort(key=lambda pair: len(pair[1]))
         if reading and not plan and (tiled := self._plan_tiles(*reading[0])):
             return [tiled]
-        budget = min(self._pace.chunk, self._n_batch - len(plan))
+        budget = self._pace.chunk
         for generation, unread in reading:
-            if not self._model.always_rewinds and len(unread) > REPLY_OPENING:
-                del unread[-REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
-            if budget > 0:
-                slot = generation.slots[-1]
-                plan.append(_Planned(generation, slot, Step(slot.seq, unread[:budget], False)))
+            room = self._n_batch - sum(len(planned.step.tokens) for planned in plan)
+            if min(budget, room) > 0:
+                plan.append(self._plan_chunk(generation, unread, min(budget, room), room))
                 budget -= len(unread)
         return plan
+
+    def _plan_chunk(self, generation: Generation, unread: list[int], size: int, room: int) -> _Planned:
+        slot = generation.slots[-1]
+        if generation.keeps_first_logits and len(unread) <= min(size, room - 1):
+            return _Planned(
+                generation, slot, Step(slot.seq, [*unread, generation.decoder.lanes[0][-1]], True)
+            )
+        if not self._model.always_rewinds and len(unread) > REPLY_OPENING:
+            del unread[-REPLY_OPENING:]  # so that a chunk ends there, for a checkpoint
+        return _Planned(generation, slot, Step(slot.seq, unread[:size], False))
 
     def _plan_tiles(self, generation: Generation, unread: list[int]) -> _Planned | None:
         """For when no reply waits for the step. Not just after one gave way, so that reading moves on."""
@@ -182,18 +208,17 @@ class Scheduler:
         seconds = time.perf_counter() - started
         logits: dict[Generation, list[Logits]] = {}
         read = 0
-        for planned in plan:
-            planned.slot.tokens += planned.step.tokens
-            if planned.step.wants_logits:
-                logits.setdefault(planned.generation, []).extend(islice(outputs, planned.step.outputs))
-            else:
-                read += len(planned.step.tokens)
-                planned.generation.report_reading()
-                if len(planned.generation.decoder.lanes[0]) - 1 - len(planned.slot.tokens) in (
-                    0,
-                    REPLY_OPENING,
-                ):
-                    self.cache.checkpoint(planned.slot)
+        for generation, slot, step, _ in plan:
+            slot.tokens += step.tokens
+            if step.wants_logits:
+                logits.setdefault(generation, []).extend(islice(outputs, step.outputs))
+                if generation.keeps_first_logits:
+                    self._first_logits.keep(slot.tokens, logits[generation][0])
+            if len(step.tokens) > step.outputs:
+                read += len(step.tokens)
+                generation.report_reading()
+                if len(generation.decoder.lanes[0]) - 1 - len(slot.tokens) in (0, REPLY_OPENING):
+                    self.cache.checkpoint(slot)
         if read:
             self._pace.record(sum(len(planned.step.tokens) for planned in plan), seconds)
         elif len(plan) == 1 and not plan[0].step.drafted:

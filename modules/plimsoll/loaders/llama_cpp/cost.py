@@ -69,7 +69,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         gpu = Cost(
             weights=moved + (shape.input_bytes if shape.tied and not hardware.apple_silicon else 0),
             cache=cache(shape.layers[first:]),
-            compute=_compute_buffer(shape, batch, cells) * len(hardware.gpus),
+            compute=_compute_buffer(shape, options, batch, cells) * len(hardware.gpus),
             runtime=_METAL_DRIVER if hardware.apple_silicon else _CARD_DRIVER * len(hardware.gpus),
         )
     weights = shape.weight_bytes - shape.on_demand_bytes - moved
@@ -87,7 +87,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     host = Cost(
         weights=weights + int(doubled),
         cache=cache(shape.layers[:first]) + 4 * CHECKPOINTS * shape.state_values,
-        compute=_compute_buffer(shape, batch, cells) if first else _inputs(shape, batch, cells),
+        compute=_compute_buffer(shape, options, batch, cells) if first else _inputs(shape, batch, cells),
         runtime=_BARE_PROCESS
         + _BYTES_PER_WORD * shape.vocabulary
         + (_CARD_DRIVER if hardware.gpus and not hardware.apple_silicon else 0),
@@ -101,9 +101,12 @@ def _largest_chunk_on_cpu(shape: ModelShape, options: LoadOptions) -> int:
     return max(_TILE_WITH_REST, int(_OPERATIONS_PER_CHUNK * (options.threads or 1) / (2 * shape.parameters)))
 
 
-def _compute_buffer(shape: ModelShape, batch: int, cells: int) -> int:
+def _compute_buffer(shape: ModelShape, options: LoadOptions, batch: int, cells: int) -> int:
     """One layer's activations for a batch, in float32: the buffer is used again for each layer."""
-    return 4 * batch * (3 * shape.feed_forward + 2 * shape.hidden) + _inputs(shape, batch, cells)
+    values = 3 * shape.feed_forward + 2 * shape.hidden
+    if options.flash_attention is False and options.cache_type == "f16" and shape.cache_values:
+        values += (shape.heads + 1) * cells  # each head's scores against the whole context, and their mask
+    return 4 * batch * values + _inputs(shape, batch, cells)
 
 
 def _inputs(shape: ModelShape, batch: int, cells: int) -> int:

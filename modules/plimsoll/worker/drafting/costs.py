@@ -4,8 +4,10 @@ import contextlib
 import json
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+
+import psutil
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
@@ -14,6 +16,7 @@ from plimsoll.loaders.heavy import MOST_DRAFTED, Model, Step
 _GUESSES = (1, 3, 7, MOST_DRAFTED)  # kernels are best at steps of 2, 4, 8 and 16 rows
 _LEAST_GAIN = 1.1  # the costs are of a short context, and rise with its length
 _OPENING = tuple(range(8))
+_GLANCE_SECONDS, _BUSY_PERCENT = 0.05, 25
 _MOST_TRIES = 5
 _SECONDS_PER_WIDTH = 0.25
 _SLOWEST_STEP = 2.0  # beyond this the model is being swapped, and timing it would take minutes
@@ -31,6 +34,7 @@ class Costs:
 
     checking: Mapping[int, float]  # by the number of guesses
     draft_model: float = 0.0  # for each of its guesses
+    disturbed: bool = False  # other programs were busy when they were measured
 
     def best_draft(self, chances: Iterable[float], per_guess: float = 0.0) -> Draft:
         """`chances` are those of each guess being right if all before it are."""
@@ -51,8 +55,11 @@ def known_costs(model: Model, draft_model: Model | None, file: Path | None) -> C
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             kept = json.loads(file.read_bytes())
             checking = {int(count): float(cost) for count, cost in kept["checking"].items()}
-            return Costs(checking, float(kept["draft_model"]))
-    costs = measure_costs(model, draft_model)
+            costs = Costs(checking, float(kept["draft_model"]), bool(kept["disturbed"]))
+            if not costs.disturbed or _others_are_busy():
+                return costs
+    disturbed = _others_are_busy()
+    costs = replace(measure_costs(model, draft_model), disturbed=disturbed or _others_are_busy())
     if file and costs.checking:
         with contextlib.suppress(PlimsollError):
             write_atomically(file, json.dumps(asdict(costs)))
@@ -76,6 +83,10 @@ def measure_costs(model: Model, draft_model: Model | None = None) -> Costs:
     plain = min(plain, _seconds(model, 0))
     checking = {count: round(max(1.0, taken / plain), 2) for count, taken in seconds.items()}
     return Costs(checking, round(_seconds(draft_model, 0) / plain, 2) if draft_model else 0.0)
+
+
+def _others_are_busy() -> bool:
+    return bool(psutil.cpu_percent(_GLANCE_SECONDS) > _BUSY_PERCENT)
 
 
 def _seconds(model: Model, guesses: int) -> float:
