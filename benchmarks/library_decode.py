@@ -33,7 +33,7 @@ from plimsoll.options.sampling import SamplingOptions
 USUAL = SamplingOptions()
 CONTEXT, NEW_TOKENS = 1000, 32
 # MLX's CPU build reads a prompt no faster than it writes, at a few tokens a second.
-SLOW_CONTEXT, SLOW_NEW_TOKENS = 8, 6
+SLOW_CONTEXT, SLOW_NEW_TOKENS = 4, 5
 
 
 @dataclass(frozen=True)
