@@ -184,7 +184,7 @@ def _economies(subject: Subject, asked: LoadOptions, usual: LoadOptions) -> Iter
     for n_ctx in [usual.n_ctx, *shorter]:
         changes: dict[str, Any] = {"n_ctx": n_ctx}
         yield changes
-        if asked.cache_type is None and subject.has_cache_types:
+        if asked.cache_type is None and subject.has_cache_types and asked.flash_attention is not False:
             yield (changes := changes | {"cache_type": "q8_0"})
         if "n_batch" not in asked.given():
             yield changes | {"n_batch": _SMALL_BATCH}

@@ -32,7 +32,7 @@ def candidates(subject: Subject, options: LoadOptions, name: str, prompt_tokens:
     found = {_effect(present, name): Candidate(getattr(options, name), _label(present, name), True)}
     for value in _values(subject, options, present, name, prompt_tokens):
         plan = make_plan(subject, options.updated({name: value}))
-        candidate = Candidate(value, _label(plan, name), obstacle=_obstacle(plan, present))
+        candidate = Candidate(value, _label(plan, name), obstacle=_obstacle(plan, present, name))
         found.setdefault(_effect(plan, name), candidate)
     in_order = sorted(found, key=lambda effect: (effect is not None, effect))
     return [found[effect] for effect in in_order] if len(found) > 1 else []
@@ -82,11 +82,13 @@ def _label(plan: Plan, name: str) -> str:
     return f"{effect:,}" if isinstance(effect, int) else effect
 
 
-def _obstacle(plan: Plan, present: Plan) -> str:
+def _obstacle(plan: Plan, present: Plan, name: str) -> str:
     options = plan.options
     turns_it_off = options.flash_attention is False and present.options.flash_attention is not False
     if turns_it_off and options.cache_type != "f16":
         return f"Not tried: a {options.cache_type} cache needs flash attention."
+    if name != "n_batch" and options.n_batch < present.options.n_batch:
+        return _TOO_BIG  # but for a smaller batch, and a trial changes one thing
     # A tight fit that the user has accepted may still be tuned, in the memory that it takes now.
     takes_no_more = len(plan.pools) == len(present.pools) and all(
         pool.verdict == "fits" or pool.cost.total <= now.cost.total * _AS_MUCH_MEMORY
