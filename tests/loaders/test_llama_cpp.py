@@ -114,3 +114,9 @@ def test_a_quantised_cache_turns_flash_attention_back_on(smollm_gguf):
     facts = ModelFacts("m", smollm_gguf, "gguf")
     report = load_model("llama.cpp", facts, n_ctx=256, cache_type="q8_0", flash_attention=False).report
     assert report.options.flash_attention and "needs flash attention" in report.notices[0]
+
+
+def test_an_error_has_its_cause_although_a_second_model_has_loaded(tiny):
+    first, _second = (load_model("llama.cpp", ModelFacts("m", tiny.gguf("llama"), "gguf")) for _ in range(2))
+    with pytest.raises(PlimsollError, match="invalid token"):
+        first.forward([Step(0, [first.vocabulary_size], True)])

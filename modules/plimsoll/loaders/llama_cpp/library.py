@@ -35,13 +35,18 @@ class Library:
         self.muted = False
         self._level = 0
         self._callback = llama_cpp.llama_log_callback(self._on_log)
-        llama_cpp.llama_log_set(self._callback, None)
+        self.listen()
         commit = ctypes.CFUNCTYPE(ctypes.c_char_p)(("ggml_commit", libggml))().decode()
         self.version = f"{llama_cpp.llama_version().decode()}+{commit}".removesuffix("+unknown")
 
-    def open_model(self, path: Path, parameters: Any) -> Any:
-        llama_cpp.llama_backend_init()
+    def listen(self) -> None:
+        """For the errors of the next call. A process has one log, which a draft model uses too."""
+        llama_cpp.llama_log_set(self._callback, None)
         self.errors.clear()
+
+    def open_model(self, path: Path, parameters: Any) -> Any:
+        self.listen()
+        llama_cpp.llama_backend_init()
         if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
             return model
         if any("unknown" in line for line in self.errors):

@@ -93,7 +93,7 @@ class LlamaSequences:
         return output_rows
 
     def _decode(self) -> int:
-        self._library.errors.clear()
+        self._library.listen()
         status = llama_cpp.llama_decode(self._context, self._batch)
         llama_cpp.llama_synchronize(self._context)  # Metal tells of a failure only here, and only in the log
         return int(status)
@@ -136,7 +136,7 @@ class LlamaSequences:
         return state[:written] if written else None
 
     def adopt(self, seq: int, length: int, state: State) -> None:
-        self._library.errors.clear()
+        self._library.listen()
         read = llama_cpp.llama_state_seq_set_data(self._context, _pointer(state), len(state), seq)
         if not read or llama_cpp.llama_memory_seq_pos_max(self._memory, seq) != length - 1:
             raise self._library.failure("could not use a saved state", "The prompt is read afresh.")
