@@ -1,5 +1,6 @@
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,12 @@ def test_the_length_follows_the_odds_and_the_cost_down_to_none():
     assert GPU.best_draft([0.5] * MOST_DRAFTED).count == 7
     assert Costs({1: 2, 3: 4}).best_draft([1] * MOST_DRAFTED).count == 0
     assert GPU.best_draft([0.5] * MOST_DRAFTED, per_guess=0.6).count == 0
+
+
+def test_where_rows_attend_apart_a_long_context_makes_drafts_dearer():
+    apart = replace(CPU, rows_double_at=800)
+    assert [apart.at(length).best_draft([0.8] * MOST_DRAFTED).count for length in (50, 8000)] == [3, 0]
+    assert GPU.at(8000) == GPU
 
 
 @pytest.mark.parametrize(("costs", "most"), [(GPU, 0.25), (CPU, 0.6)])

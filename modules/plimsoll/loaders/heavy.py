@@ -106,6 +106,8 @@ class LoadReport:
     smallest_chunk: int = 2
     # Whether a step may have drafted tokens, and `rewind` can always take those back.
     checks_drafts: bool = False
+    # Where a step's rows attend apart: the length of context at which one more row costs twice as much.
+    rows_double_at: int | None = None
 
 
 class Model(Protocol):

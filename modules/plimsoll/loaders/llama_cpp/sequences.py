@@ -17,6 +17,8 @@ _REFUSED = (1, -1)  # llama_decode found no room for the batch, or found it inva
 _ABORTED = 2
 # On the CPU, flash attention takes shorter chunks a row at a time, which halves the speed at 1,000 tokens.
 _ATTENTION_TILE = 64
+# Of a model's width. At this many tokens a row's attention costs as much as its weights, on SmolLM2.
+_DOUBLING_SHARE = 0.8
 _ASKING_SECONDS = 0.02
 _RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
@@ -30,8 +32,11 @@ class LlamaSequences:
         self.always_rewinds = not (
             llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
         )
-        self.report = replace(report, checks_drafts=self.always_rewinds)
         options = report.options
+        doubling = (
+            None if options.n_gpu_layers else int(_DOUBLING_SHARE * llama_cpp.llama_model_n_embd(model))
+        )
+        self.report = replace(report, checks_drafts=self.always_rewinds, rows_double_at=doubling)
         tiles = (
             not options.n_gpu_layers and options.flash_attention is not False and options.cache_type == "f16"
         )

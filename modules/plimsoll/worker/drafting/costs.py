@@ -14,7 +14,7 @@ from plimsoll.core.files import write_atomically
 from plimsoll.loaders.heavy import MOST_DRAFTED, Model, Step
 
 _GUESSES = (1, 3, 7, MOST_DRAFTED)  # kernels are best at steps of 2, 4, 8 and 16 rows
-_LEAST_GAIN = 1.1  # the costs are of a short context, and rise with its length
+_LEAST_GAIN = 1.1  # since costs and odds are only estimates
 _OPENING = tuple(range(8))
 _GLANCE_SECONDS, _BUSY_PERCENT = 0.05, 25
 _MOST_TRIES = 5
@@ -35,6 +35,16 @@ class Costs:
     checking: Mapping[int, float]  # by the number of guesses
     draft_model: float = 0.0  # for each of its guesses
     disturbed: bool = False  # other programs were busy when they were measured
+    rows_double_at: int | None = None  # as in LoadReport
+
+    def at(self, length: int) -> "Costs":
+        """After that many tokens. They are measured after a few, since a long prompt would take too long."""
+        if not (self.rows_double_at and self.checking):
+            return self
+        widest = max(self.checking)
+        attention = (self.checking[widest] - 1) / widest * length / self.rows_double_at
+        checking = {n: (cost + (n + 1) * attention) / (1 + attention) for n, cost in self.checking.items()}
+        return replace(self, checking=checking)
 
     def best_draft(self, chances: Iterable[float], per_guess: float = 0.0) -> Draft:
         """`chances` are those of each guess being right if all before it are."""

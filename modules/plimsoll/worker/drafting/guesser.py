@@ -36,10 +36,11 @@ class Guesser:
 
     def guesses(self, lane: Sequence[int], most: int) -> list[int]:
         self._lookup.follow(lane)
-        looked_up = self._costs.best_draft(self._lookup.chances(most))
+        costs = self._costs.at(len(lane))
+        looked_up = costs.best_draft(self._lookup.chances(most))
         if self._model:
             self._score_model(lane)
-            drafted = self._costs.best_draft([self._model_odds.chance] * most, self._costs.draft_model)
+            drafted = costs.best_draft([self._model_odds.chance] * most, costs.draft_model)
             if drafted.gain > looked_up.gain and (guesses := self._model.guesses(lane, drafted.count)):
                 self._unscored = (len(lane), guesses)
                 return list(itertools.takewhile(lambda token: token < self._vocabulary_size, guesses))

@@ -36,6 +36,7 @@ def set_up_drafting(
         names.append(identity(facts, draft.report))
     name = hashlib.sha256(" ".join(names).encode()).hexdigest()[:32]
     costs = known_costs(model, draft, load.cache_folder and load.cache_folder / "step-costs" / f"{name}.json")
+    costs = replace(costs, rows_double_at=report.rows_double_at)
     drafting = Drafting(costs, DraftModel(draft) if draft else None)
     if load.draft and not drafting.draft_model_pays:
         notice = (
