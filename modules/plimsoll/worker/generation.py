@@ -83,6 +83,10 @@ class Generation:
         return self._opening_length + self._rounds * self.decoder.width
 
     @property
+    def has_begun(self) -> bool:
+        return bool(self._rounds)
+
+    @property
     def keeps_first_logits(self) -> bool:
         """Its next logits are those after its prompt, on one lane of a cache that can come back there."""
         return self._is_simple and not self._rounds

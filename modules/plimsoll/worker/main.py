@@ -11,6 +11,7 @@ from plimsoll.worker.disk.store import Store
 from plimsoll.worker.disk.tier import DiskTier
 from plimsoll.worker.drafting.setup import set_up_drafting
 from plimsoll.worker.identity import identity
+from plimsoll.worker.outbox import Outbox
 from plimsoll.worker.protocol import (
     Answer,
     Cancel,
@@ -24,7 +25,6 @@ from plimsoll.worker.protocol import (
     Loaded,
     LoadFailed,
     ReadAhead,
-    Report,
 )
 from plimsoll.worker.scheduler import Scheduler
 
@@ -37,7 +37,8 @@ def run(channel: Channel[Answer, Command]) -> None:
         work = Work(channel.send)
         model = load_model(load.facts, load.options, load.hardware, work)
         channel.send(Stage("Warming up"))
-        scheduler = Scheduler(model, lambda request_id, event: channel.send(Report(request_id, event)))
+        outbox = Outbox(channel.send)
+        scheduler = Scheduler(model, outbox.post)
         scheduler.warm_up()
         scheduler.has_news = channel.has_message
         scheduler.drafting, report = set_up_drafting(load, model, load_model, work)
@@ -49,10 +50,12 @@ def run(channel: Channel[Answer, Command]) -> None:
         channel.send(LoadFailed(str(as_plain_error(error))))
         return
     channel.send(Loaded(report))
-    _serve(channel, scheduler, disk)
+    _serve(channel, scheduler, outbox, disk)
 
 
-def _serve(channel: Channel[Answer, Command], scheduler: Scheduler, disk: DiskTier | None) -> None:
+def _serve(
+    channel: Channel[Answer, Command], scheduler: Scheduler, outbox: Outbox, disk: DiskTier | None
+) -> None:
     while True:
         while scheduler.idle or channel.has_message():
             if disk and not channel.has_message():
@@ -74,4 +77,5 @@ def _serve(channel: Channel[Answer, Command], scheduler: Scheduler, disk: DiskTi
                     channel.send(Flushed())
         if disk:
             disk.pause()
+        outbox.before_step(scheduler.is_reading)
         scheduler.step()

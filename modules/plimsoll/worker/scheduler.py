@@ -22,6 +22,8 @@ from plimsoll.worker.protocol import Generate
 
 # A request joins others only if it could write this many tokens before one must be set aside.
 _HEADROOM = 16
+# A step that gives way may be this much longer, which reads a little faster.
+_TILED_CHUNKS = 4
 
 
 class _Planned(NamedTuple):
@@ -56,6 +58,10 @@ class Scheduler:
     @property
     def idle(self) -> bool:
         return not (self._waiting or self._running)
+
+    @property
+    def is_reading(self) -> bool:
+        return not all(generation.has_begun for generation in self._running)
 
     def warm_up(self) -> None:
         """Pages the weights in and builds the kernels for reading and for writing."""
@@ -176,7 +182,7 @@ class Scheduler:
         """For when no reply waits for the step. Not just after one gave way, so that reading moves on."""
         if not self._tiling or self._gave_way or len(unread) < (tile := self._tiling.tile):
             return None
-        size = max(tile, self._pace.chunk)
+        size = min(max(tile, _TILED_CHUNKS * self._pace.chunk), self._n_batch)
         if len(unread) < min(size + tile, self._n_batch + 1):
             size = len(unread)  # so that no slow rest is left
         slot = generation.slots[-1]

@@ -14,7 +14,7 @@ _BARE_PROCESS = 62 * MIB
 _BYTES_PER_WORD = 350  # the vocabulary's tables, and a row of logits with the sampler's copies
 _METAL_DRIVER = 64 * MIB
 _CARD_DRIVER = 400 * MIB  # on each card, and as much again in RAM
-_OPERATIONS_PER_CHUNK = 100e9  # what one fast core does in the half second that a chunk of a prompt may take
+_OPERATIONS_PER_CHUNK = 400e9  # what one fast core does in the two seconds that a chunk of a prompt may take
 _TILE_WITH_REST = 128  # however slow, a chunk may be a tile of attention, and the rest of a prompt
 _CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
 

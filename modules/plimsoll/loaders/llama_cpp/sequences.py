@@ -11,6 +11,7 @@ import numpy as np
 
 from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, State, Step
 from plimsoll.loaders.llama_cpp.library import Library
+from plimsoll.loaders.llama_cpp.threads import Threads
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
 
 _REFUSED = (1, -1)  # llama_decode found no room for the batch, or found it invalid
@@ -42,6 +43,7 @@ class LlamaSequences:
         )
         # Only the CPU can abort a step, and a recurrent state would be left half written.
         self.tile = _ATTENTION_TILE if tiles and self.always_rewinds else 0
+        self._threads = None if options.n_gpu_layers else Threads(options.threads or 1)
         self._window = llama_cpp.llama_model_n_swa(model)
         self._library = library
         self._context = context
@@ -51,7 +53,11 @@ class LlamaSequences:
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         output_rows = self._fill_batch(steps)
+        started, cpu_started = time.perf_counter(), time.process_time()
         self._require_success(self._decode())
+        if self._threads and self._batch.n_tokens == 1:
+            self._threads.record(time.perf_counter() - started, time.process_time() - cpu_started)
+            llama_cpp.llama_set_n_threads(self._context, self._threads.count, self.report.options.threads)
         return [self._logits(row) for row in output_rows]
 
     def read_unless(self, step: Step, is_wanted_elsewhere: Callable[[], bool]) -> bool:

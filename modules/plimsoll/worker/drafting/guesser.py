@@ -31,7 +31,7 @@ class Guesser:
         self._model = drafting.draft_model
         self._vocabulary_size = vocabulary_size
         self._lookup = Lookup()
-        self._model_odds = Odds(_DRAFT_MODEL_PRIOR)
+        self._model_odds = Odds()
         self._unscored: tuple[int, list[int]] = (0, [])  # the draft model's last guesses, and their place
 
     def guesses(self, lane: Sequence[int], most: int) -> list[int]:
@@ -40,7 +40,9 @@ class Guesser:
         looked_up = costs.best_draft(self._lookup.chances(most))
         if self._model:
             self._score_model(lane)
-            drafted = costs.best_draft([self._model_odds.chance] * most, costs.draft_model)
+            drafted = costs.best_draft(
+                [self._model_odds.chance(_DRAFT_MODEL_PRIOR)] * most, costs.draft_model
+            )
             if drafted.gain > looked_up.gain and (guesses := self._model.guesses(lane, drafted.count)):
                 self._unscored = (len(lane), guesses)
                 return list(itertools.takewhile(lambda token: token < self._vocabulary_size, guesses))

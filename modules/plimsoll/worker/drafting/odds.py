@@ -5,14 +5,12 @@ _MEMORY = 0.98
 
 
 class Odds:
-    def __init__(self, prior: float) -> None:
-        self._prior = prior
+    def __init__(self) -> None:
         self._right = 0.0
         self._tried = 0.0
 
-    @property
-    def chance(self) -> float:
-        return (self._right + self._prior * _PRIOR_WEIGHT) / (self._tried + _PRIOR_WEIGHT)
+    def chance(self, prior: float) -> float:
+        return (self._right + prior * _PRIOR_WEIGHT) / (self._tried + _PRIOR_WEIGHT)
 
     def record(self, was_right: bool) -> None:
         self.fade()
