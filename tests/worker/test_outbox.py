@@ -32,6 +32,6 @@ def test_every_piece_arrives_in_order_before_the_end_and_the_first_alone(steps):
         assert all(report.pieces == 1 for report in texts[:1])
 
 
-def test_a_fast_reply_is_sent_twenty_times_a_second_and_a_slow_one_token_by_token():
-    assert 19 <= len(written([(0.004, {0})] * 250)) - 3 <= 23
+def test_a_fast_reply_is_sent_a_dozen_times_a_second_and_a_slow_one_token_by_token():
+    assert 12 <= len(written([(0.004, {0})] * 250)) - 3 <= 15
     assert [at for at, _ in written([(1, {0})] * 4)][:4] == [1, 2, 3, 4]

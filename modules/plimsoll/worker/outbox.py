@@ -6,8 +6,8 @@ from collections.abc import Callable
 from plimsoll.core.events import Event, Text
 from plimsoll.worker.protocol import Report
 
-# Each message wakes the app and its client, which take a core from the model. No eye sees the difference.
-_GAP_SECONDS = 0.05
+# Each message wakes the app and its client, which take a core from the model.
+_GAP_SECONDS = 0.08
 
 
 class Outbox:

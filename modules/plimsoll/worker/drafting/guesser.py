@@ -36,6 +36,8 @@ class Guesser:
 
     def guesses(self, lane: Sequence[int], most: int) -> list[int]:
         self._lookup.follow(lane)
+        if not (self._lookup.has_match or self._model):
+            return []
         costs = self._costs.at(len(lane))
         looked_up = costs.best_draft(self._lookup.chances(most))
         if self._model:

@@ -39,6 +39,10 @@ class Lookup:
             else:
                 self._search()
 
+    @property
+    def has_match(self) -> bool:
+        return bool(self._matched)
+
     def chances(self, most: int) -> Iterator[float]:
         for ahead in range(most if self._matched else 0):
             rank = _rank(self._matched + ahead)
