@@ -1,5 +1,6 @@
 """GGUF files, through llama.cpp's low-level API."""
 
+import os
 from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
@@ -19,7 +20,11 @@ class LlamaCppLoader:
     def __init__(self) -> None:
         self.libraries: Mapping[str, str] = {"llama_cpp": "llama-cpp-python"}
         # On an abort ggml would start a debugger, whose output buries the reason.
-        self.environment: Mapping[str, str] = {"GGML_NO_BACKTRACE": "1"}
+        # Its threads may spin longer than other loaders', since it gives one up when cores are short.
+        self.environment: Mapping[str, str] = {
+            "GGML_NO_BACKTRACE": "1",
+            "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
+        }
 
     def refusal(self, facts: ModelFacts) -> str | None:
         if facts.format == "gguf":

@@ -20,6 +20,7 @@ _ABORTED = 2
 _ATTENTION_TILE = 64
 # Of a model's width. At this many tokens a row's attention costs as much as its weights, on SmolLM2.
 _DOUBLING_SHARE = 0.8
+_NARROW_ROWS = 2
 _ASKING_SECONDS = 0.02
 _RECURRENT_PART = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
@@ -53,11 +54,11 @@ class LlamaSequences:
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         output_rows = self._fill_batch(steps)
+        self._use_threads()
         started, cpu_started = time.perf_counter(), time.process_time()
         self._require_success(self._decode())
         if self._threads and self._batch.n_tokens == 1:
             self._threads.record(time.perf_counter() - started, time.process_time() - cpu_started)
-            llama_cpp.llama_set_n_threads(self._context, self._threads.count, self.report.options.threads)
         return [self._logits(row) for row in output_rows]
 
     def read_unless(self, step: Step, is_wanted_elsewhere: Callable[[], bool]) -> bool:
@@ -72,6 +73,7 @@ class LlamaSequences:
 
         callback = llama_cpp.ggml_abort_callback(gives_way)
         self._fill_batch([step])
+        self._use_threads()
         llama_cpp.llama_set_abort_callback(self._context, callback, ctypes.c_void_p())
         try:
             status = self._decode()
@@ -102,6 +104,13 @@ class LlamaSequences:
             batch.logits[output_row] = True
         batch.n_tokens = row
         return output_rows
+
+    def _use_threads(self) -> None:
+        """For the batch. A wide one has work enough between its waits to want them all."""
+        if self._threads:
+            is_narrow = self._batch.n_tokens <= _NARROW_ROWS
+            count = self._threads.count if is_narrow else self.report.options.threads
+            llama_cpp.llama_set_n_threads(self._context, count, count)
 
     def _decode(self) -> int:
         self._library.listen()

@@ -1,10 +1,10 @@
 """How many threads write a token. Each waits for the slowest, so one that shares its core holds up all."""
 
-_WINDOW_SECONDS, _WINDOW_STEPS = 0.1, 4
+_WINDOW_SECONDS = 0.12
 _MISSING_CORES = 0.4  # of those asked for, from which fewer threads are worth a try
 _CLEARLY = 0.95
-# In windows.
-_HOLD, _FIRST_PAUSE, _LONGEST_PAUSE = 20, 20, 640
+# Seconds of writing for which the outcome of a try stands. They double while it stays the same.
+_FIRST_HOLD, _LONGEST_WITH_FEWER, _LONGEST_WITH_ALL = 1.0, 4.0, 64.0
 
 
 class Threads:
@@ -14,28 +14,29 @@ class Threads:
         self.count = self._most = most
         self._window: list[tuple[float, float]] = []
         self._to_beat: float | None = None  # during a try, the seconds of a step with all
-        self._windows_left = 0  # before the next change
-        self._pause = _FIRST_PAUSE
+        self._fewer_won: bool | None = None  # the last try
+        self._hold = self._seconds_left = 0.0
 
     def record(self, seconds: float, cpu_seconds: float) -> None:
         """Of a step with one token."""
+        if self._seconds_left > 0:
+            self._seconds_left -= seconds
+            self.count = self.count if self._seconds_left > 0 else self._most
+            return
         self._window.append((seconds, cpu_seconds))
         total, cpu = (sum(column) for column in zip(*self._window, strict=True))
-        if total >= _WINDOW_SECONDS and len(self._window) >= _WINDOW_STEPS:
-            self._decide(total / len(self._window), self.count - cpu / total)
-            self._window = []
-
-    def _decide(self, step_seconds: float, missing_cores: float) -> None:
+        if total < _WINDOW_SECONDS:
+            return
+        step_seconds, self._window = total / len(self._window), []
         if self._to_beat:
-            if step_seconds < self._to_beat * _CLEARLY:
-                self._windows_left, self._pause = _HOLD, _FIRST_PAUSE
-            else:
-                self.count, self._windows_left = self._most, self._pause
-                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-            self._to_beat = None
-        elif self._windows_left:
-            self._windows_left -= 1
-        elif self.count < self._most:
-            self.count = self._most
-        elif missing_cores > _MISSING_CORES and self._most > 1:
+            self._settle(step_seconds < self._to_beat * _CLEARLY)
+        elif self._most > 1 and self._most - cpu / total > _MISSING_CORES:
             self.count, self._to_beat = self._most - max(1, self._most // 4), step_seconds
+        elif self._fewer_won:
+            self._fewer_won = None
+
+    def _settle(self, fewer_won: bool) -> None:
+        longest = _LONGEST_WITH_FEWER if fewer_won else _LONGEST_WITH_ALL
+        self._hold = min(2 * self._hold, longest) if fewer_won == self._fewer_won else _FIRST_HOLD
+        self._seconds_left, self._fewer_won, self._to_beat = self._hold, fewer_won, None
+        self.count = self.count if fewer_won else self._most

@@ -90,6 +90,11 @@ def measure_costs(model: Model, draft_model: Model | None = None) -> Costs:
         seconds[count] = _seconds(model, count)
         if count > 1 and seconds[count] > plain * (count + 1):
             break  # rows cost as much together as apart
+    counts = list(seconds)
+    for before, count, after in zip(counts, counts[1:], counts[2:], strict=False):
+        # Above the line between its neighbours, it was disturbed.
+        slope = (seconds[after] - seconds[before]) / (after - before)
+        seconds[count] = min(seconds[count], seconds[before] + slope * (count - before))
     plain = min(plain, _seconds(model, 0))
     checking = {count: round(max(1.0, taken / plain), 2) for count, taken in seconds.items()}
     return Costs(checking, round(_seconds(draft_model, 0) / plain, 2) if draft_model else 0.0)
