@@ -89,7 +89,7 @@ class Connection:
                 await self._send({"feed": name, "data": data})
             with contextlib.suppress(TimeoutError):
                 rest = min(cost * _REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS)
-                async with asyncio.timeout(max(feed.interval, rest)):
+                async with asyncio.timeout(max(self._feeds.interval_of(feed), rest)):
                     await waker.wait()
 
     async def _send(self, message: dict[str, Any]) -> None:

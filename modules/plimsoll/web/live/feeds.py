@@ -18,6 +18,8 @@ from plimsoll.web.live.traffic import describe_traffic
 from plimsoll.web.live.transcript import TranscriptFeed
 from plimsoll.web.live.tuning import tuning
 
+_FEW_CORES = 4
+
 
 class Feed(Protocol):
     interval: float  # seconds between polls
@@ -28,6 +30,7 @@ class Feed(Protocol):
 
 class Feeds:
     def __init__(self, app: App) -> None:
+        self._app = app
         self.transcript = TranscriptFeed(app.chats)
         self.chat_list = ChatListFeed(app.chats)
         self.setup = SetupFeed(app)
@@ -61,6 +64,14 @@ class Feeds:
             "history": self.history,
             "traffic": Snapshot(1.0, lambda: describe_traffic(app.traffic)),
         }
+
+    def interval_of(self, feed: Feed) -> float:
+        """Where the model works on the few cores that also draw the page, quick feeds slow to half."""
+        backend = self._app.engine.current()
+        if feed.interval >= 1 or self._app.hardware.usable_cores > _FEW_CORES or not backend:
+            return feed.interval
+        model = backend.status().model
+        return feed.interval * (2 if model and model.device == "CPU" and backend.activity().running else 1)
 
 
 class Snapshot:
