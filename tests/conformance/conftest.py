@@ -46,12 +46,10 @@ class Case:
     folder: object
     facts: object
     model: object = None
-    newest: object = None  # kept, because the newest llama.cpp model owns the library's log callback
 
     def load(self, **options):
         exact = {} if self.loader == "llama.cpp" else {"dtype": "float32"}
-        self.newest = load_model(self.loader, self.facts, **{"n_ctx": 512} | exact | options)
-        return self.newest
+        return load_model(self.loader, self.facts, **{"n_ctx": 512} | exact | options)
 
     def runner(self):
         return Runner(self.model)

@@ -1,6 +1,3 @@
-import pytest
-
-from plimsoll.core.errors import PlimsollError
 from plimsoll.engine.job import Request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -19,8 +16,16 @@ def test_a_draft_model_is_planned_for_and_loaded_and_one_that_cannot_pay_is_name
     assert len(Reply(list(backend.submit(Request([100, 200], sampling)))).tokens) == 3
 
 
-def test_a_draft_model_that_is_missing_or_of_another_format_is_named(app, smollm_gguf, smollm_folder):
-    facts = app.catalog.find(str(smollm_gguf))
-    for name, words in (("absent.gguf", "absent.gguf"), (str(smollm_folder), "reads only GGUF")):
-        with pytest.raises(PlimsollError, match=f"The draft model cannot be used.*{words}"):
-            app.planner.glance(facts, LoadOptions(model_draft=name))
+def test_a_model_loads_without_a_draft_model_that_it_cannot_use_and_says_why(app, tiny):
+    cases = [
+        ("llama", "absent.gguf", "absent.gguf"),
+        ("llama", tiny.folder("llama"), "reads only GGUF"),
+        ("llama", tiny.gguf("mamba"), "cannot be a draft model"),
+        ("mamba", tiny.gguf("llama"), "cache cannot go back"),
+    ]
+    for family, draft, words in cases:
+        backend = app.models.load(str(tiny.gguf(family)), LoadOptions(model_draft=str(draft), threads=1))
+        (notice,) = (notice for notice in backend.wait_until_ready().notices if "draft model" in notice)
+        assert notice.startswith("The draft model is not used.") and words in notice
+        sampling = SamplingOptions(max_new_tokens=3, ban_eos_token=True)
+        assert len(Reply(list(backend.submit(Request([100, 200], sampling)))).tokens) == 3

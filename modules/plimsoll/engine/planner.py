@@ -17,7 +17,6 @@ from plimsoll.core.shape import ModelShape
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
 from plimsoll.loaders.embedding import EmbeddingLoader, library_for
-from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.hardware import refresh_hardware
 from plimsoll.memory.longer_context import longest_context
@@ -97,19 +96,20 @@ class Planner:
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
-        loader = self._loaders.by_name[name]
-        return Subject(facts, shape, loader, hardware, self._draft(options, loader))
+        subject = Subject(facts, shape, self._loaders.by_name[name], hardware)
+        return self._with_draft(subject, options.model_draft) if options.drafting else subject
 
-    def _draft(self, options: LoadOptions, loader: Loader) -> tuple[ModelFacts, ModelShape] | None:
-        if not (options.model_draft and options.drafting):
-            return None
+    def _with_draft(self, subject: Subject, name: str | None) -> Subject:
+        """A flag names it for every model of the run, so one that does not suit refuses none."""
+        if not name:
+            return subject
         try:
-            facts = self._find(options.model_draft)
-            if reason := facts.problem or loader.refusal(facts):
-                raise PlimsollError(reason)
-            return facts, self._shapes(facts)
+            facts = self._find(name)
+            if reason := facts.problem or subject.loader.refusal(facts):
+                return replace(subject, draft_problem=reason)
+            return replace(subject, draft=(facts, self._shapes(facts)))
         except PlimsollError as error:
-            raise PlimsollError(f"The draft model cannot be used. {error}") from None
+            return replace(subject, draft_problem=str(error))
 
     def _hardware(self, afresh: bool) -> Hardware:
         outgoing = [

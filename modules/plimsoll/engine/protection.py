@@ -59,7 +59,11 @@ class Protection:
             if not now.model.pids <= self._pids_at_emergency:
                 self.explanation = ""
             self._relieve(workers, samples)
-        self._engine.drop_stopped_guests()
+        if self._engine.lock.acquire(blocking=False):  # it is held while an evicted model saves its prompts
+            try:
+                self._engine.drop_stopped_guests()
+            finally:
+                self._engine.lock.release()
 
     def _relieve(self, workers: list[Worker], samples: Samples) -> None:
         # No sooner, since a cached prompt is slow to read again.

@@ -108,6 +108,8 @@ class LoadReport:
     checks_drafts: bool = False
     # Where a step's rows attend apart: the length of context at which one more row costs twice as much.
     rows_double_at: int | None = None
+    # The context is so long that positions turn otherwise than in a short one (LongRoPE).
+    long_positions: bool = False
 
 
 class Model(Protocol):

@@ -33,6 +33,8 @@ def advise(subject: Subject, asked: LoadOptions, programs: Sequence[Program] = (
     """`programs` are the other ones that take the most memory, largest first."""
     plan = make_plan(subject, asked)
     warnings = [*plan.notices, *_about_mlock(subject, plan)]
+    if subject.draft_problem:
+        warnings.append(f"The draft model is not used. {subject.draft_problem}")
     if subject.shape.rough:
         warnings.append("The memory figures are rough: they go by the size of the model's files.")
     summary = _summarise(subject, plan, programs)

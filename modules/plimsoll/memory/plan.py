@@ -31,6 +31,7 @@ class Subject:
     loader: Loader
     hardware: Hardware
     draft: tuple[ModelFacts, ModelShape] | None = None  # a draft model, which shares its worker
+    draft_problem: str = ""  # why the one that was named is left out
 
     @property
     def has_cache_types(self) -> bool:

@@ -24,7 +24,9 @@ def identity(facts: ModelFacts, report: LoadReport) -> str:
         values["n_ctx"] = options.n_ctx  # which sets how far positions are stretched
     libraries = all_loaders()[options.loader].libraries.values() if options.loader else ()
     versions = [__version__, *map(metadata.version, libraries)]
-    described = json.dumps([_files(facts), versions, report.device, values], sort_keys=True)
+    described = json.dumps(
+        [_files(facts), versions, report.device, report.long_positions, values], sort_keys=True
+    )
     return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 

@@ -34,8 +34,8 @@ class _Planned(NamedTuple):
 
 
 class Scheduler:
-    """A prompt gives the same logits whether it was just read or found in the cache, so that the same seed
-    gives the same text: either those logits are kept, or its last token runs apart from the chunks before."""
+    """A prompt that is soon asked again gives the same logits, so that the same seed gives the same text:
+    either those logits are kept, or its last token runs apart from the chunks before."""
 
     def __init__(self, model: Model, emit: Callable[[int, Event], None]) -> None:
         options = model.report.options

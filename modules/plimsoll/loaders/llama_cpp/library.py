@@ -26,8 +26,6 @@ class Device:
 
 
 class Library:
-    """Whoever uses llama.cpp must keep this alive, because it owns the log callback."""
-
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.sizes: list[str] = []  # the lines in which it gives the size of a cache
@@ -35,6 +33,8 @@ class Library:
         self.muted = False
         self._level = 0
         self._callback = llama_cpp.llama_log_callback(self._on_log)
+        # llama.cpp may call it for as long as the process lives, so it must never be freed.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._callback))
         self.listen()
         commit = ctypes.CFUNCTYPE(ctypes.c_char_p)(("ggml_commit", libggml))().decode()
         self.version = f"{llama_cpp.llama_version().decode()}+{commit}".removesuffix("+unknown")

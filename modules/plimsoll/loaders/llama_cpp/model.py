@@ -2,7 +2,7 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import llama_cpp
 
@@ -81,7 +81,13 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
     # Weights that stay in RAM are sent to the GPU for each chunk of a prompt, which pays for a large one.
     streams_weights = bool(devices) and (gpu_layers < layers or bool(options.n_cpu_moe))
     device = _describe_device(devices, min(gpu_layers, layers), layers)
-    report = LoadReport(options, device, tuple(notices), smallest_chunk=256 if streams_weights else 2)
+    report = LoadReport(
+        options,
+        device,
+        tuple(notices),
+        smallest_chunk=256 if streams_weights else 2,
+        long_positions=_has_long_positions(model, context),
+    )
     return LlamaSequences(library, context, GgufTokenizer(library, model), report)
 
 
@@ -128,6 +134,16 @@ def _make_context(library: Library, model: Any, options: LoadOptions) -> Any:
         f"could not set up a context of {options.n_ctx:,} tokens with a {options.cache_type} cache",
         "Try a shorter context, fewer GPU layers or another cache type.",
     )
+
+
+def _has_long_positions(model: Any, context: Any) -> bool:
+    def value(key: bytes) -> bytes:
+        text = ctypes.create_string_buffer(256)
+        llama_cpp.llama_model_meta_val_str(model, key, cast(bytes, text), len(text))
+        return text.value
+
+    original = value(value(b"general.architecture") + b".rope.scaling.original_context_length")
+    return original.isdigit() and llama_cpp.llama_n_ctx(context) > int(original)
 
 
 def _describe_device(devices: list[Device], gpu_layers: int, layers: int) -> str:

@@ -33,7 +33,8 @@ def load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work
     with networks.plain_failures(facts):
         config = read_config(facts.path)
         text = text_part(config)
-        notices = apply_rope_scaling(text, options) + rope.fit_scaling_to_context(text, options.n_ctx)
+        notices = apply_rope_scaling(text, options)
+        notices += (about_long_positions := rope.fit_scaling_to_context(text, options.n_ctx))
         network, precision = _build(facts, config, options, work)
         notices += precision.notices
         size = networks.evaluate(network, "Loading the weights", work)
@@ -55,6 +56,7 @@ def load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work
             tuple(notices),
             # MLX does not check an index, so beyond the table it would read whatever lies there.
             max_positions=text["n_positions"] if config["model_type"] in _LEARNED_POSITIONS else window,
+            long_positions=bool(about_long_positions),
         )
         return MlxSequences(network, empty, tokenizer, report)
 

@@ -82,6 +82,7 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
         tuple(filter(None, notices)),
         decoder_start(model, facts.path),
         checkpoint.max_positions,
+        long_positions=bool(rope_notice),
     )
     return TorchSequences(model, caches, tokenizer, report)
 
