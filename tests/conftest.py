@@ -7,6 +7,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 from filelock import FileLock
+from hypothesis.internal.conjecture import providers
 
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
@@ -21,6 +22,9 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+# It would also draw the constants of whichever of our modules are imported, so that a seed's examples
+# would depend on which tests ran before in the same process.
+providers._get_local_constants = providers.Constants
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -157,3 +157,8 @@ def test_any_options_give_allowed_tokens_or_a_plain_error(options, logits):
         assert token not in banned
         assert np.roll(logits, before)[token] > -np.inf
     assert all(-np.inf < each.logprob <= 0 for each in reply.done.logprobs)
+
+
+def test_xtc_never_leaves_only_a_token_without_any_chance():
+    sampling = {"xtc_probability": 1, "xtc_threshold": 0, "temperature": 0.5, "temperature_last": True}
+    assert set(draws([2, -3e38, 0], 5, **sampling)) == {2}

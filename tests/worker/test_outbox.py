@@ -20,7 +20,7 @@ def written(steps):
 
 
 @given(st.lists(st.tuples(st.sampled_from([0.001, 0.02, 1]), st.sets(st.integers(0, 2))), max_size=30))
-def test_every_piece_arrives_in_order_before_the_end_and_the_first_alone(steps):
+def test_every_piece_arrives_in_order_before_the_end(steps):
     sent = written(steps)
     for request_id in range(3):
         tokens = [token for token, (_, writers) in enumerate(steps) if request_id in writers]
@@ -28,10 +28,10 @@ def test_every_piece_arrives_in_order_before_the_end_and_the_first_alone(steps):
         assert last.event == Failed("Over.")
         assert "".join(report.event.text for report in texts) == "".join(f"{token}," for token in tokens)
         assert [each.token for report in texts for each in report.event.logprobs] == tokens
-        assert sum(report.pieces for report in texts) == len(tokens)
-        assert all(report.pieces == 1 for report in texts[:1])
+        assert len(texts) == len(tokens)
 
 
 def test_a_fast_reply_is_sent_a_dozen_times_a_second_and_a_slow_one_token_by_token():
-    assert 12 <= len(written([(0.004, {0})] * 250)) - 3 <= 15
+    times = [at for at, _ in written([(0.004, {0})] * 250)]
+    assert times[0] == 0.004 and 12 <= len(set(times)) <= 15
     assert [at for at, _ in written([(1, {0})] * 4)][:4] == [1, 2, 3, 4]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from plimsoll.core.events import Done, Event, Failed, Queued, Text
 from plimsoll.engine.backend import Activity
 
-_SPEED_WINDOW = 32  # arrivals
+_SPEED_WINDOW = 32  # tokens
 
 
 @dataclass
@@ -26,7 +26,7 @@ class ActivityMeter:
         self._clock = clock
         self._lock = threading.Lock()
         self._running: dict[int, _Request] = {}
-        self._written: deque[tuple[float, int]] = deque(maxlen=_SPEED_WINDOW)
+        self._written: deque[float] = deque(maxlen=_SPEED_WINDOW)
         self._last = Activity()
         self._idle_since = clock()
 
@@ -37,14 +37,14 @@ class ActivityMeter:
         with self._lock:
             self._running[request_id] = _Request(prompt_tokens)
 
-    def note(self, request_id: int, event: Event, pieces: int = 1) -> None:
+    def note(self, request_id: int, event: Event) -> None:
         with self._lock:
             request = self._running[request_id]
             request.queued = isinstance(event, Queued)
             if isinstance(event, Text):
-                request.tokens += pieces
+                request.tokens += 1
                 request.writing = True
-                self._written.append((self._clock(), pieces))
+                self._written.append(self._clock())
             elif isinstance(event, Done | Failed):
                 speed = event.usage.reply_speed if isinstance(event, Done) else self._speed()
                 if isinstance(event, Done):
@@ -75,5 +75,5 @@ class ActivityMeter:
 
     def _speed(self) -> float | None:
         """Up to now, not up to the last token, so that a stall shows."""
-        seconds = self._clock() - self._written[0][0] if len(self._written) > 1 else 0
-        return sum(pieces for _, pieces in list(self._written)[1:]) / seconds if seconds else None
+        seconds = self._clock() - self._written[0] if len(self._written) > 1 else 0
+        return (len(self._written) - 1) / seconds if seconds else None

@@ -129,7 +129,7 @@ class WorkerLink:
         self._child.kill()
 
     def _pass_on(self, report: Report) -> None:
-        self.meter.note(report.id, report.event, report.pieces)
+        self.meter.note(report.id, report.event)
         with self._lock:
             job = self._jobs.get(report.id)
             if isinstance(report.event, Done | Failed):

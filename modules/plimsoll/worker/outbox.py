@@ -6,7 +6,7 @@ from collections.abc import Callable
 from plimsoll.core.events import Event, Text
 from plimsoll.worker.protocol import Report
 
-# Each message wakes the app and its client, which take a core from the model.
+# Each sending wakes the app and its client, which take a core from the model.
 _GAP_SECONDS = 0.08
 
 
@@ -39,8 +39,8 @@ class Outbox:
         self._step_began = now
 
     def _send_held(self, request_id: int) -> None:
-        if texts := self._held.get(request_id):
-            self._held[request_id] = []
-            logprobs = tuple(logprob for text in texts for logprob in text.logprobs)
-            joined = Text("".join(text.text for text in texts), logprobs)
-            self._send(Report(request_id, joined, pieces=len(texts)))
+        """Each by itself, since some clients count a stream's chunks as its tokens."""
+        held = self._held.get(request_id, [])
+        for text in held:
+            self._send(Report(request_id, text))
+        held.clear()

@@ -97,7 +97,6 @@ class LoadFailed:
 class Report:
     id: int
     event: Event
-    pieces: int = 1  # that were joined into its Text
 
 
 Command = Load | Generate | Cancel | DropCaches | ReadAhead | Flush

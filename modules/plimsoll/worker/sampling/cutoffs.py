@@ -85,7 +85,8 @@ def tail_free(candidates: Candidates, share: float) -> Candidates:
 def exclude_top_choices(candidates: Candidates, threshold: float) -> Candidates:
     """XTC, once its coin has fallen."""
     candidates = candidates.possible()
-    likely = (candidates.probabilities() >= threshold).nonzero()[0]
+    probabilities = candidates.probabilities()
+    likely = ((probabilities >= threshold) & (probabilities > 0)).nonzero()[0]
     if len(likely) < 2:
         return candidates
     kept = np.ones(len(candidates), dtype=np.bool_)
