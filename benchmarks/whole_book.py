@@ -18,6 +18,7 @@ from plimsoll.app import Runtime
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Work
+from plimsoll.documents import room
 from plimsoll.documents.document import Document
 from plimsoll.documents.reading import read_file
 from plimsoll.documents.task import Task
@@ -76,6 +77,7 @@ def main() -> None:
     options = LoadOptions(n_ctx=2048).updated({"threads": arguments.threads} if arguments.threads else {})
     book = read_file(arguments.text).text
     if arguments.batching:
+        room.batching_pays = lambda model: True  # also on a CPU, where this shows that it does not
         together, in_turn = (
             measure(arguments.model, options.updated({"n_ctx": 8192, "n_seq": n_seq}), book[: len(book) // 5])
             for n_seq in (8, 2)

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import random
 import re
@@ -14,6 +15,7 @@ from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.documents.export import as_markdown
 from plimsoll.documents.results import Answer, Merged, Noted, Thinking, Working, Writing
+from plimsoll.documents.room import share_out
 from plimsoll.documents.service import Analyses
 from plimsoll.documents.task import Task
 from plimsoll.options.sampling import SamplingOptions
@@ -235,7 +237,7 @@ def test_a_temporary_task_writes_nothing_and_a_damaged_store_stops_nothing(analy
     assert "cannot resume" in analyse(analyses, Scripted(first_sentence), task()).notices[-1]
 
 
-def test_parts_run_four_at_once_where_they_leave_room_for_other_chats(analyses):
+def test_on_a_gpu_parts_run_four_at_once_where_they_leave_room_for_other_chats(analyses):
     together = threading.Barrier(4)
 
     def wait_for_the_others(prompt, job):
@@ -244,6 +246,8 @@ def test_parts_run_four_at_once_where_they_leave_room_for_other_chats(analyses):
         return first_sentence(prompt, job)
 
     backend = Scripted(wait_for_the_others, 8192)
+    assert share_out(backend.model, 8192, 50, None).lanes == 1  # on the CPU
+    backend.model = dataclasses.replace(backend.model, device="Metal")
     answer = analyse(analyses, backend, task(text=prose(1000)))
     assert [notes.part for notes in answer.notes] == list(range(len(answer.read)))
     held = [len(backend.encode(one.prompt)) + one.sampling.max_new_tokens for one in backend.requests[:4]]
