@@ -18,7 +18,7 @@ from PIL import Image
 from playwright.sync_api import Page, expect, sync_playwright
 
 DOCS = Path(__file__).resolve().parent
-QUESTION = "Write a one-line Python function that converts knots to m/s, and say what a knot is."
+QUESTION = "Write a one-line Python function that reverses a string, and explain it in a sentence."
 OPENING = "The harbour was quiet that morning. The captain walked down to the quay, and saw that the"
 PATIENCE_MS = 900_000
 DAY = 24 * 60 * 60

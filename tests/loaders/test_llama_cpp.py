@@ -13,6 +13,7 @@ from plimsoll.loaders.llama_cpp import model as llama_model
 from plimsoll.loaders.llama_cpp.library import Device, Library
 from plimsoll.options.load import LoadOptions
 from plimsoll.worker.drafting.costs import Costs
+from plimsoll.worker.drafting.draft_model import DraftModel
 from plimsoll.worker.drafting.guesser import Drafting
 from tests.support.computers import RTX_3060
 from tests.support.in_process import Runner, load_model
@@ -120,3 +121,12 @@ def test_an_error_has_its_cause_although_a_second_model_has_loaded(tiny):
     first, _second = (load_model("llama.cpp", ModelFacts("m", tiny.gguf("llama"), "gguf")) for _ in range(2))
     with pytest.raises(PlimsollError, match="invalid token"):
         first.forward([Step(0, [first.vocabulary_size], True)])
+
+
+def test_a_real_draft_model_guesses_for_another(smollm_gguf):
+    facts = ModelFacts("m", smollm_gguf, "gguf")
+    model, draft = (load_model("llama.cpp", facts, n_ctx=256, threads=1) for _ in range(2))
+    prompt = model.tokenizer.encode("Monday, Tuesday,", True)
+    drafting = Drafting(Costs({3: 1.2}, draft_model=0.05), DraftModel(draft))
+    drafted = Runner(model, drafting).run(prompt, max_new_tokens=9)
+    assert drafted.text.startswith(" Wednesday, Thursday, Friday") and drafted.done.usage.right_guesses >= 5
