@@ -36,6 +36,8 @@ from plimsoll.options.load import LoadOptions
 from plimsoll.options.parameters import Parameters
 from plimsoll.options.presets import Presets
 from plimsoll.options.settings import SettingsStore
+from plimsoll.plugins.extensions import Extensions
+from plimsoll.plugins.handle import ExtensionHandle, Host
 from plimsoll.prompts.renderer import Renderer
 from plimsoll.prompts.template_choices import TemplateChoices
 from plimsoll.tuning.service import Tuner
@@ -82,9 +84,12 @@ class Runtime:
         self.stand = Stand(self.engine, self.room, self.loaders, self.planner)
         self.renderer = Renderer()
         self.analyses = Analyses(folders.data / "notes.db", self.renderer, self.embeddings)
+        host = Host(folders.extension_storage, self.settings, self.parameters, self.models, self.renderer)
+        self.extensions = Extensions(folders, self.settings, partial(ExtensionHandle, host))
 
     def close(self) -> None:
         """Ends every child process."""
+        self.extensions.close()
         self.engine.close()
         self.loaders.close()
         self.renderer.close()

@@ -71,7 +71,9 @@ def _checked(words: list[str], flags: Mapping[str, argparse.Action]) -> Iterator
         if flag not in flags:
             raise PlimsollError(unknown_name("flag", flag, list(flags)))
         following = words[0] if words and not equals else None
-        if flags[flag].nargs != 0:
+        if flags[flag].nargs == "+":
+            yield flag + equals + value
+        elif flags[flag].nargs != 0:
             takes_it = following is not None and _with_dashes(following).partition("=")[0] not in flags
             yield f"{flag}={words.pop(0)}" if takes_it else flag + equals + value
         elif (value if equals else following or "").lower() in ("true", "false"):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from plimsoll.access.rules import Access
 from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
 from plimsoll.core.errors import PlimsollError
@@ -59,6 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"The most replies that may run or wait at once, page and API together. Default: {QUEUE_LIMIT}.",
     )
+    add_extensions_flag(parser)
+    parser.add_argument(
+        "--no-extensions", action="store_true", help="Leave off those that were switched on on the page."
+    )
     add_access_flags(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
@@ -82,6 +87,8 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
                 App(folders, load_flags, sampling_flags, arguments.idle_timeout, arguments.queue_limit)
             )
         )
+        saved = () if arguments.no_extensions else app.settings.current.extensions
+        app.extensions.start([*arguments.extensions, *saved])
         _serve(app, arguments, access, listeners)
     return 0
 

@@ -32,9 +32,19 @@ class Folders:
 
     @property
     def shipped_presets(self) -> Path:
-        """A wheel has them inside the package, and a checkout at its top."""
-        package = Path(__file__).resolve().parents[1]
-        return package / "presets" if (package / "presets").is_dir() else package.parents[1] / "presets"
+        return _shipped("presets")
+
+    @property
+    def extensions(self) -> Path:
+        return self.data / "extensions"
+
+    @property
+    def bundled_extensions(self) -> Path:
+        return _shipped("extensions")
+
+    @property
+    def extension_storage(self) -> Path:
+        return self.data / "extension-data"
 
     @property
     def database(self) -> Path:
@@ -48,3 +58,9 @@ class Folders:
     @property
     def settings(self) -> Path:
         return self.data / "settings.yaml"
+
+
+def _shipped(name: str) -> Path:
+    """A wheel has it inside the package, and a checkout at its top."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parents[1] / name

@@ -37,6 +37,8 @@ class Settings(pydantic.BaseModel):
     preset: str | None = None
     sampling: dict[str, Any] = {}  # what was changed on the page, over the preset
     prompt_cache_gib: float = pydantic.Field(default=8, ge=0, le=MOST_CACHE_GIB)  # on disk; 0 is off
+    extensions: tuple[str, ...] = ()  # those switched on, in order
+    extension_settings: dict[str, dict[str, Any]] = {}
 
 
 class SettingsStore:

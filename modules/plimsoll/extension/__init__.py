@@ -1,0 +1,20 @@
+"""Everything that an extension may import from Plimsoll. These names stay; the rest is private."""
+
+from plimsoll.core.errors import PlimsollError as Problem
+from plimsoll.extension.handle import Handle, Model, Stream
+from plimsoll.extension.hooks import hook
+from plimsoll.extension.values import Changed, Context, Function, Message, Setting, View
+
+__all__ = [
+    "Changed",
+    "Context",
+    "Function",
+    "Handle",
+    "Message",
+    "Model",
+    "Problem",
+    "Setting",
+    "Stream",
+    "View",
+    "hook",
+]

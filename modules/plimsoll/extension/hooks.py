@@ -1,0 +1,71 @@
+"""The hooks. An extension writes those it needs, with the arguments it needs. None changes nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+import pluggy
+
+from plimsoll.extension.handle import Handle
+from plimsoll.extension.values import Changed, Context, Function, Message, Setting, View
+
+PROJECT = "plimsoll"
+hook = pluggy.HookimplMarker(PROJECT)
+_spec = pluggy.HookspecMarker(PROJECT)
+
+
+class Hooks(Protocol):
+    @_spec
+    def settings(self, app: Handle) -> Sequence[Setting] | None:
+        """Asked once, before `setup`."""
+
+    @_spec
+    def setup(self, app: Handle) -> None:
+        """When it is switched on."""
+
+    @_spec
+    def teardown(self, app: Handle) -> None:
+        """When it is switched off, or Plimsoll stops."""
+
+    @_spec
+    def views(self, app: Handle) -> Sequence[View] | None:
+        """Tabs and panels."""
+
+    @_spec
+    def css(self, app: Handle) -> str | None:
+        """For the whole page."""
+
+    @_spec
+    def js(self, app: Handle) -> str | None:
+        """Runs once the page is drawn."""
+
+    @_spec
+    def change_history(
+        self, app: Handle, history: list[Message], context: Context
+    ) -> Sequence[Message] | None:
+        """For this reply only: the stored chat stays as it is."""
+
+    @_spec
+    def change_options(
+        self, app: Handle, options: dict[str, Any], context: Context
+    ) -> Mapping[str, Any] | None:
+        """Returns those that are to change."""
+
+    @_spec
+    def change_input(self, app: Handle, text: str, context: Context) -> str | Changed | None:
+        """A message that has just been sent, or a raw text."""
+
+    @_spec
+    def change_prompt(self, app: Handle, prompt: str, context: Context) -> str | None:
+        """As the model will read it."""
+
+    @_spec
+    def write_reply(self, app: Handle, prompt: str, context: Context) -> Iterable[str] | None:
+        """Pieces of a reply, in place of the model's. The first extension that returns some wins."""
+
+    @_spec
+    def change_output(self, app: Handle, text: str, context: Context) -> str | Changed | None:
+        """The reply, once it has ended."""
+
+    @_spec
+    def functions(self, app: Handle) -> Sequence[Function] | None:
+        """Asked before each reply in Chat."""

@@ -1,0 +1,1 @@
+"""Finding, loading and calling extensions, and the handle that they get."""

@@ -1,0 +1,111 @@
+"""One extension that has been switched on, and the guard around all of its code."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pluggy
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.extension_code import ExtensionCode
+from plimsoll.extension.handle import Handle
+from plimsoll.extension.hooks import PROJECT, Hooks
+from plimsoll.extension.values import Setting
+from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.finding import Found
+
+_log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+
+class Extension:
+    """Once it has failed or been stopped it stays so: switching it on again makes a new one."""
+
+    handle: Handle
+
+    def __init__(self, found: Found, on_change: Callable[[], None]) -> None:
+        self.found = found
+        self.name = found.name
+        self.declared: Sequence[Setting] = ()
+        self.notices: tuple[str, ...] = ()
+        self.problem: str | None = None  # whole sentences that name it
+        self._on_change = on_change
+        self._stopped = threading.Lock()  # taken once
+        # A manager for each, so that a fault is known to be this one's and the next still runs.
+        self._manager = pluggy.PluginManager(PROJECT)
+        self._manager.add_hookspecs(Hooks)
+
+    @property
+    def is_running(self) -> bool:
+        return not self._stopped.locked()
+
+    def register(self, plugin: object) -> None:
+        self._manager.register(plugin, self.name)
+        if strays := [name for name, caller in vars(self._manager.hook).items() if not caller.has_spec()]:
+            raise PlimsollError(f"There is no hook {strays[0]}. docs/extensions.md lists the hooks.")
+
+    def has(self, hook: str) -> bool:
+        return self.is_running and bool(getattr(self._manager.hook, hook).get_hookimpls())
+
+    def call(self, hook: str, check: Callable[[Any], _T], **arguments: object) -> _T | None:
+        """What `check` makes of the hook's result. None if there is none, or if either raised."""
+        if self.has(hook):
+            with self.guard(f"its hook {hook}"):
+                for result in getattr(self._manager.hook, hook)(app=self.handle, **arguments):
+                    return check(result)
+        return None
+
+    def code(self, target: str) -> ExtensionCode:
+        return ExtensionCode(self.name, self.found.folder, target)
+
+    @contextmanager
+    def guard(self, place: str) -> Iterator[None]:
+        """An error in the block switches the extension off, and goes no further."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            _log.debug("The extension %s failed.", self.name, exc_info=error)
+            self.fail(place, describe_fault(error, self.found.folder))
+
+    def fail(self, place: str, fault: str) -> None:
+        if self.is_running:
+            self.problem = f"The extension {self.name} failed in {place} and was switched off. {fault}"
+            _log.warning("%s", self.problem)
+            self.stop()
+
+    def notify(self, text: str) -> None:
+        if text not in self.notices:
+            _log.warning("%s: %s", self.name, text)
+            self.notices = (*self.notices[-9:], text)
+            self._on_change()
+
+    def stop(self) -> None:
+        if not self._stopped.acquire(blocking=False):
+            return
+        self._on_change()
+        try:
+            self._manager.hook.teardown(app=self.handle)
+        except (Exception, SystemExit) as error:
+            if not self.problem:
+                self.notify(f"Its hook teardown failed. {describe_fault(error, self.found.folder)}")
+
+
+def one_of(*kinds: type[_T]) -> Callable[[Any], _T]:
+    def check(result: Any) -> _T:
+        if isinstance(result, kinds):
+            return result
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise PlimsollError(f"It gave {type(result).__name__} where {wanted} was wanted.")
+
+    return check
+
+
+def list_of(kind: type[_T]) -> Callable[[Any], list[_T]]:
+    def check(result: Any) -> list[_T]:
+        if isinstance(result, str | kind) or not hasattr(result, "__iter__"):
+            raise PlimsollError(f"It gave {type(result).__name__} where a list was wanted.")
+        return [one_of(kind)(item) for item in result]
+
+    return check

@@ -1,0 +1,69 @@
+"""Saying what went wrong in an extension."""
+
+import importlib.metadata
+import shlex
+import sys
+import traceback
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.text import whole_characters
+
+_LONGEST = 600
+
+
+def describe_fault(error: BaseException, folder: Path | None) -> str:
+    """In whole sentences."""
+    if isinstance(error, ModuleNotFoundError):
+        return _missing(error, folder)
+    try:
+        words = str(error).strip()
+    except Exception:
+        words = ""
+    if not isinstance(error, PlimsollError):
+        words = f"{type(error).__name__}: {words}".strip(": ").rstrip(".") + _place(error, folder)
+    words = whole_characters(words if len(words) <= _LONGEST else f"{words[:_LONGEST]}…")
+    return words if words.endswith((".", "…", "?")) else f"{words}."
+
+
+def missing_requirements(folder: Path) -> list[str]:
+    """The lines of its requirements.txt that name a package which is not installed."""
+    try:
+        lines = (folder / "requirements.txt").read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return []
+    missing = []
+    for line in (line.partition(" #")[0].strip() for line in lines):
+        try:
+            wanted = Requirement(line)
+            if not wanted.marker or wanted.marker.evaluate():
+                importlib.metadata.version(wanted.name)
+        except InvalidRequirement:
+            continue  # a comment, or an option of pip's
+        except importlib.metadata.PackageNotFoundError:
+            missing.append(line)
+    return missing
+
+
+def install_advice(requirements: list[str]) -> str:
+    command = shlex.join([sys.executable, "-m", "pip", "install", *requirements])
+    return f"It needs {', '.join(requirements)}, which Plimsoll does not install unasked. Run: {command}"
+
+
+def _missing(error: ModuleNotFoundError, folder: Path | None) -> str:
+    opening = f"{error}{_place(error, folder)}."
+    if folder and (missing := missing_requirements(folder)):
+        return f"{opening} {install_advice(missing)}"
+    command = shlex.join([sys.executable, "-m", "pip", "install"])
+    return f"{opening} Install the package that has it with: {command} PACKAGE"
+
+
+def _place(error: BaseException, folder: Path | None) -> str:
+    if not folder or isinstance(error, SyntaxError):  # whose own words have the place
+        return ""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if (path := Path(frame.filename)).is_relative_to(folder):
+            return f" ({path.relative_to(folder)}, line {frame.lineno})"
+    return ""

@@ -1,0 +1,1 @@
+"""Coming from text-generation-webui: its flags, its data and its extensions."""
