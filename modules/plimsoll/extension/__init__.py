@@ -3,13 +3,14 @@
 from plimsoll.core.errors import PlimsollError as Problem
 from plimsoll.extension.handle import Handle, Model, Stream
 from plimsoll.extension.hooks import hook
-from plimsoll.extension.values import Changed, Context, Function, Message, Setting, View
+from plimsoll.extension.values import Changed, Context, Function, LogitsProcessor, Message, Setting, View
 
 __all__ = [
     "Changed",
     "Context",
     "Function",
     "Handle",
+    "LogitsProcessor",
     "Message",
     "Model",
     "Problem",

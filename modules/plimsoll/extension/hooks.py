@@ -1,12 +1,15 @@
 """The hooks. An extension writes those it needs, with the arguments it needs. None changes nothing."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pluggy
 
 from plimsoll.extension.handle import Handle
-from plimsoll.extension.values import Changed, Context, Function, Message, Setting, View
+from plimsoll.extension.values import Changed, Context, Function, LogitsProcessor, Message, Setting, View
+
+if TYPE_CHECKING:
+    from fastapi import APIRouter
 
 PROJECT = "plimsoll"
 hook = pluggy.HookimplMarker(PROJECT)
@@ -63,9 +66,17 @@ class Hooks(Protocol):
         """Pieces of a reply, in place of the model's. The first extension that returns some wins."""
 
     @_spec
+    def logits_processors(self, app: Handle, context: Context) -> Sequence[LogitsProcessor] | None:
+        """They come before the samplers, on every loader."""
+
+    @_spec
     def change_output(self, app: Handle, text: str, context: Context) -> str | Changed | None:
         """The reply, once it has ended."""
 
     @_spec
     def functions(self, app: Handle) -> Sequence[Function] | None:
         """Asked before each reply in Chat."""
+
+    @_spec
+    def routes(self, app: Handle, router: "APIRouter") -> None:
+        """Adds to a FastAPI router, which the API serves under /extensions/NAME."""

@@ -68,6 +68,18 @@ class View:
 
 
 @dataclass(frozen=True)
+class LogitsProcessor:
+    """It runs in the model's process, so it is named and not passed.
+
+    For each reply, `target(settings, tokenizer)` gives a function `(tokens, logits)` that changes a
+    NumPy row in place, or returns another.
+    """
+
+    target: str  # "module:name"; the module is in the extension's folder, or installed
+    settings: Mapping[str, Any] = field(default_factory=dict)  # of JSON's types
+
+
+@dataclass(frozen=True)
 class Function:
     """Something that the model may call in Chat, once the user has approved."""
 

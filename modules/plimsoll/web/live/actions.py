@@ -9,9 +9,11 @@ from plimsoll.app import App
 from plimsoll.catalog.starters import starters_for
 from plimsoll.core.errors import PlimsollError
 from plimsoll.web.batch import run_batch
+from plimsoll.web.live.call_actions import CallActions
 from plimsoll.web.live.chat_actions import ChatActions
 from plimsoll.web.live.document_actions import DocumentActions
 from plimsoll.web.live.feeds import Feeds
+from plimsoll.web.live.import_actions import ImportActions
 from plimsoll.web.live.load_actions import LoadActions
 from plimsoll.web.live.notebook_actions import NotebookActions
 from plimsoll.web.live.parameters import PresetActions
@@ -21,8 +23,10 @@ from plimsoll.web.live.tuning import TuningActions
 
 
 class Actions(
+    CallActions,
     ChatActions,
     DocumentActions,
+    ImportActions,
     LoadActions,
     NotebookActions,
     PresetActions,
