@@ -87,4 +87,15 @@ class Failed:
     refused: bool = False  # the request itself was at fault, and nothing was written
 
 
+@dataclass(frozen=True)
+class ProcessorFailed:
+    """An extension's logits processor was dropped. It goes to the job's `on_fault`, not to its reader."""
+
+    extension: str
+    target: str
+    words: str  # the error, and its place in the extension's files
+    lacks_module: bool = False
+
+
 Event = Queued | Progress | Text | Done | Failed
+WorkerEvent = Event | ProcessorFailed

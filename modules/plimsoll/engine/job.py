@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from plimsoll.core.events import Done, Event, Failed
+from plimsoll.core.events import Done, Event, Failed, ProcessorFailed, WorkerEvent
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.reply_form import ReplyForm
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.worker.protocol import Survey
+from plimsoll.worker.protocol import Processor, Survey
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Request:
     form: ReplyForm = field(default_factory=ReplyForm)
     survey: Survey | None = None
     owner: str | None = None  # from `SavedPrompts.admit`; without one, its state never reaches the disk
+    processors: tuple[Processor, ...] = ()
 
 
 class Job:
@@ -26,8 +27,10 @@ class Job:
 
     def __init__(self) -> None:
         self.cancelled = threading.Event()
+        # Called in the reader's thread, so that an extension's teardown cannot hold up other jobs' events.
+        self.on_fault: Callable[[ProcessorFailed], None] = lambda fault: None
         self._on_cancel: Callable[[], None] = lambda: None
-        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[WorkerEvent] = queue.SimpleQueue()
 
     def cancel(self) -> None:
         """From any thread, at any time. The job then ends with the reason "cancelled"."""
@@ -40,7 +43,7 @@ class Job:
         if self.cancelled.is_set():
             action()
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: WorkerEvent) -> None:
         """For the back end."""
         self._events.put(event)
 
@@ -49,7 +52,10 @@ class Job:
         try:
             while not isinstance(event, Done | Failed):
                 event = self._events.get()
-                yield event
+                if isinstance(event, ProcessorFailed):
+                    self.on_fault(event)
+                else:
+                    yield event
         finally:
             if not isinstance(event, Done | Failed):
                 self.cancel()  # nobody reads it any more

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping
 
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.events import Done, Failed, Usage
+from plimsoll.core.events import Done, Failed, ProcessorFailed, Usage
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.activity import ActivityMeter
 from plimsoll.engine.job import Job, Request
@@ -108,7 +108,16 @@ class WorkerLink:
         self.meter.begin(request_id, len(prompt))
         self._may_hold_unsaved |= bool(request.owner)
         self._send(
-            Generate(request_id, prompt, request.sampling, seed, request.form, request.survey, request.owner)
+            Generate(
+                request_id,
+                prompt,
+                request.sampling,
+                seed,
+                request.form,
+                request.survey,
+                request.owner,
+                request.processors,
+            )
         )
         job.when_cancelled(lambda: self._cancel(request_id, seed))
 
@@ -129,7 +138,8 @@ class WorkerLink:
         self._child.kill()
 
     def _pass_on(self, report: Report) -> None:
-        self.meter.note(report.id, report.event)
+        if not isinstance(report.event, ProcessorFailed):
+            self.meter.note(report.id, report.event)
         with self._lock:
             job = self._jobs.get(report.id)
             if isinstance(report.event, Done | Failed):

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plimsoll.core.events import FinishReason, TokenLogprob
-from plimsoll.loaders.heavy import Logits, Scores, Tokenizer
+from plimsoll.loaders.heavy import Logits, Tokenizer
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.worker.beam_choices import Choice, Offer, drawn, in_order, likeliest
 from plimsoll.worker.decoding import Advance
+from plimsoll.worker.processors import Processors
 from plimsoll.worker.reply import Reply
 from plimsoll.worker.sampling.candidates import NothingLeft, to_logprobs
 from plimsoll.worker.sampling.history import Watch
@@ -37,12 +38,14 @@ class Beams:
         options: SamplingOptions,
         opening: Sequence[int],
         tokenizer: Tokenizer,
+        processors: Processors,
         sampler: Sampler,
         reply: Reply,
     ) -> None:
         self.width = options.num_beams
         self._options = options
         self._tokenizer = tokenizer
+        self._processors = processors
         self._reply = reply
         self._opening_length = len(opening)
         # Under a grammar only the Reply can tell whether a stop string counts.
@@ -56,7 +59,7 @@ class Beams:
         self.width = min(self.width, width)
 
     def advance(self, logits: Sequence[Logits], limit: FinishReason | None) -> Advance:
-        offers = [self._offer(lane, each.all()) for lane, each in enumerate(logits)]
+        offers = [self._offer(lane, each) for lane, each in enumerate(logits)]
         self._rounds += 1
         live: list[_Beam] = []
         parents = []
@@ -87,14 +90,15 @@ class Beams:
         _, best = max(rivals, key=lambda rival: rival[0])
         self._settle_up_to(best, len(best.tokens))
 
-    def _offer(self, lane: int, logits: Scores) -> Offer:
+    def _offer(self, lane: int, logits: Logits) -> Offer:
         beam, options = self._live[lane], self._options
+        logprobs = to_logprobs(self._processors.apply(logits, beam.tokens, beam.sampler).all())
         # Enough to fill the lanes even if some continuations end.
         count = 2 * self.width + len(self._tokenizer.end_ids)
         if options.greedy:
-            return likeliest(beam.sampler, beam.score, to_logprobs(logits), count)
+            return likeliest(beam.sampler, beam.score, logprobs, count)
         temperature = 1.0 if options.dynamic_temperature else options.temperature
-        return drawn(beam.sampler, beam.score, to_logprobs(logits), count, lane, temperature)
+        return drawn(beam.sampler, beam.score, logprobs, count, lane, temperature)
 
     def _extend(self, choice: Choice, logits: Logits) -> tuple[_Beam, FinishReason | None]:
         parent, token = self._live[choice.lane], choice.token

@@ -7,6 +7,7 @@ from typing import Protocol
 from plimsoll.core.events import FinishReason
 from plimsoll.loaders.heavy import Logits, Tokenizer
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.worker.processors import Processors
 from plimsoll.worker.reply import Reply
 from plimsoll.worker.sampling.candidates import to_logprobs
 from plimsoll.worker.sampling.logprobs import describe
@@ -52,12 +53,14 @@ class SingleLane:
         options: SamplingOptions,
         opening: Sequence[int],
         tokenizer: Tokenizer,
+        processors: Processors,
         sampler: Sampler,
         reply: Reply,
     ) -> None:
         self.lanes = [list(opening)]
         self._alternatives = options.logprobs
         self._tokenizer = tokenizer
+        self._processors = processors
         self._sampler = sampler
         self._reply = reply
 
@@ -65,7 +68,7 @@ class SingleLane:
         """It is as narrow as can be."""
 
     def advance(self, logits: Sequence[Logits], limit: FinishReason | None) -> Advance:
-        token = self._sampler.choose(logits[0])
+        token = self._sampler.choose(self._processors.apply(logits[0], self.lanes[0], self._sampler))
         if token in self._tokenizer.end_ids:
             return Advance([0], "end")
         self._sampler = self._sampler.after(token)

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from plimsoll.core.errors import ContextOverflow, PlimsollError
-from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Usage
+from plimsoll.core.events import Done, Failed, FinishReason, Progress, Usage, WorkerEvent
 from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
 from plimsoll.worker.beams import Beams
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.decoding import Decoder, SingleLane
 from plimsoll.worker.drafting.guesser import Drafting, Guesser
 from plimsoll.worker.prefix_cache import Slot
+from plimsoll.worker.processors import ProcessorImports, Processors
 from plimsoll.worker.protocol import Generate
 from plimsoll.worker.reply import Reply
 from plimsoll.worker.sampling.sampler import Sampler, left_out
@@ -26,8 +27,9 @@ class Generation:
         request: Generate,
         model: Model,
         constraints: Constraints,
-        emit: Callable[[Event], None],
+        emit: Callable[[WorkerEvent], None],
         drafting: Drafting | None = None,
+        imports: ProcessorImports | None = None,
     ) -> None:
         report = model.report
         self._n_ctx = report.options.n_ctx or 0
@@ -54,12 +56,14 @@ class Generation:
         self._notices += constraint.matcher.notices if constraint else ()
         self._has_grammar = bool(grammar)
         sampler = Sampler.start(options, request.seed, opening, model, constraint)
+        imports = imports or ProcessorImports(model)
+        self._processors = Processors(request.processors, imports, request.prompt, emit)
         most_lanes = min(report.options.n_seq, report.options.n_batch)
         kind = Beams if min(options.num_beams, most_lanes) > 1 else SingleLane
         self.decoder: Decoder = (
-            Surveyor(request.survey, opening, spell, sampler, self._reply)
+            Surveyor(request.survey, opening, spell, self._processors, sampler, self._reply)
             if request.survey
-            else kind(options, opening, model.tokenizer, sampler, self._reply)
+            else kind(options, opening, model.tokenizer, self._processors, sampler, self._reply)
         )
         self.decoder.narrow(most_lanes)
         self._load_options = report.options
@@ -153,7 +157,7 @@ class Generation:
                 self._request.seed,
                 tuple(self._reply.tokens),
                 self._explain(reason),
-                self._notices + self._beam_notice() + self._stop_notice(),
+                self._notices + self._processors.notices + self._beam_notice() + self._stop_notice(),
                 tuple(self._reply.logprobs),
                 self._reply.stop_string,
             )

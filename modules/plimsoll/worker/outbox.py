@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from plimsoll.core.events import Event, Text
+from plimsoll.core.events import Text, WorkerEvent
 from plimsoll.worker.protocol import Report
 
 # Each sending wakes the app and its client, which take a core from the model.
@@ -19,7 +19,7 @@ class Outbox:
         self._held: dict[int, list[Text]] = {}  # for each request that has begun to write
         self._sent_at = self._step_began = clock()
 
-    def post(self, request_id: int, event: Event) -> None:
+    def post(self, request_id: int, event: WorkerEvent) -> None:
         if isinstance(event, Text) and request_id in self._held:
             self._held[request_id].append(event)
             return

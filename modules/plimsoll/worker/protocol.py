@@ -7,7 +7,8 @@ gets Reports with its id, the last of which holds a Done or a Failed. A Flush ge
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plimsoll.core.events import Event
+from plimsoll.core.events import WorkerEvent
+from plimsoll.core.extension_code import ExtensionCode
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.reply_form import ReplyForm
@@ -41,6 +42,15 @@ class Survey:
 
 
 @dataclass(frozen=True)
+class Processor:
+    """An extension's logits processor."""
+
+    code: ExtensionCode
+    settings: str = "{}"  # JSON
+    revision: int = 0  # when it changes, the extension's files are read again
+
+
+@dataclass(frozen=True)
 class Generate:
     id: int
     prompt: tuple[int, ...]
@@ -49,6 +59,7 @@ class Generate:
     form: ReplyForm = field(default_factory=ReplyForm)
     survey: Survey | None = None
     owner: str | None = None  # whose state it is on disk; with None it never gets there
+    processors: tuple[Processor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class LoadFailed:
 @dataclass(frozen=True)
 class Report:
     id: int
-    event: Event
+    event: WorkerEvent
 
 
 Command = Load | Generate | Cancel | DropCaches | ReadAhead | Flush

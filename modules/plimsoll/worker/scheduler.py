@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.events import Event, Failed, Queued
+from plimsoll.core.events import Failed, Queued, WorkerEvent
 from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step, Tiling
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
@@ -18,6 +18,7 @@ from plimsoll.worker.first_logits import FirstLogits
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
 from plimsoll.worker.prefix_cache import REPLY_OPENING, PrefixCache, Slot
+from plimsoll.worker.processors import ProcessorImports
 from plimsoll.worker.protocol import Generate
 
 # A request joins others only if it could write this many tokens before one must be set aside.
@@ -37,7 +38,7 @@ class Scheduler:
     """A prompt that is soon asked again gives the same logits, so that the same seed gives the same text:
     either those logits are kept, or its last token runs apart from the chunks before."""
 
-    def __init__(self, model: Model, emit: Callable[[int, Event], None]) -> None:
+    def __init__(self, model: Model, emit: Callable[[int, WorkerEvent], None]) -> None:
         options = model.report.options
         assert options.n_ctx
         self._model = model
@@ -51,6 +52,7 @@ class Scheduler:
         self._gave_way = False
         self._first_logits = FirstLogits()
         self._constraints = Constraints(model)
+        self._imports = ProcessorImports(model)
         self._pace = Pace(options.n_batch, model.report.smallest_chunk)
         self._waiting: deque[Generation] = deque()
         self._running: list[Generation] = []  # oldest first
@@ -76,7 +78,9 @@ class Scheduler:
     def add(self, request: Generate) -> None:
         try:
             emit = partial(self._emit, request.id)
-            generation = Generation(request, self._model, self._constraints, emit, self.drafting)
+            generation = Generation(
+                request, self._model, self._constraints, emit, self.drafting, self._imports
+            )
         except Exception as error:
             self._emit(request.id, Failed(str(as_plain_error(error)), isinstance(error, PlimsollError)))
             return
@@ -273,6 +277,6 @@ class Scheduler:
         generation.slots = []
 
 
-def _raise_failure(request_id: int, event: Event) -> None:
+def _raise_failure(request_id: int, event: WorkerEvent) -> None:
     if isinstance(event, Failed):
         raise PlimsollError(event.message)

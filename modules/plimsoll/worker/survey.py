@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from plimsoll.core.events import FinishReason, TokenLogprob
 from plimsoll.loaders.heavy import Logits
 from plimsoll.worker.decoding import Advance
+from plimsoll.worker.processors import Processors
 from plimsoll.worker.protocol import Survey
 from plimsoll.worker.reply import Reply
 from plimsoll.worker.sampling.candidates import Candidates, require_sound, to_logprobs
@@ -19,11 +20,18 @@ class Surveyor:
     width = 1
 
     def __init__(
-        self, survey: Survey, opening: Sequence[int], spell: Spelling, sampler: Sampler, reply: Reply
+        self,
+        survey: Survey,
+        opening: Sequence[int],
+        spell: Spelling,
+        processors: Processors,
+        sampler: Sampler,
+        reply: Reply,
     ) -> None:
         self.lanes = [list(opening)]
         self._survey = survey
         self._spell = spell
+        self._processors = processors
         self._sampler = sampler
         self._reply = reply
 
@@ -46,7 +54,7 @@ class Surveyor:
     def _list_likeliest(self, logits: Logits) -> None:
         require_sound(logits.best()[1])
         if self._survey.after_samplers:
-            left = self._sampler.candidates(logits.all)
+            left = self._sampler.candidates(self._processors.apply(logits, self.lanes[0], self._sampler).all)
             left = left.best(1) if self._sampler.greedy else left
         else:
             left = Candidates(logits.all())

@@ -12,7 +12,7 @@ from plimsoll.loaders.heavy import Scores
 Indexes = NDArray[np.intp]
 
 # No sound model comes near it, and below it no chain of samplers can overflow float32 upwards.
-_LARGEST_LOGIT = 1e15
+LARGEST_LOGIT = 1e15
 _BLOCK = 512
 
 
@@ -26,7 +26,7 @@ class NothingLeft(PlimsollError):
 
 def require_sound(best_logit: float) -> None:
     """Minus infinity for some tokens is allowed: a few models forbid tokens that way."""
-    if not abs(best_logit) < _LARGEST_LOGIT:
+    if not abs(best_logit) < LARGEST_LOGIT:
         raise PlimsollError(
             "The model's output holds NaN or infinity, usually because its numbers overflow in this dtype. "
             "Load it with --dtype bfloat16 or float32; for a GGUF file, try the f16 cache or another quant."
