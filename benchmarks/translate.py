@@ -58,7 +58,7 @@ def main(source: str) -> None:
             started = time.perf_counter()
             expected = padded_loop(model, tokenizer, prompts)
             middle = time.perf_counter()
-            BatchRun(batch, backend, runtime.renderer, Work(), print).run()
+            BatchRun(batch, backend, runtime.renderer, Work(), print, runtime.extensions).run()
             theirs, ours = middle - started, time.perf_counter() - middle
             ratios.append(theirs / ours)
             same = sum(map(str.__eq__, batch.output.read_text().splitlines(), expected))

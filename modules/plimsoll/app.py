@@ -10,8 +10,9 @@ from plimsoll.characters.library import Library
 from plimsoll.chats.attachments.planner import DocumentPlanner
 from plimsoll.chats.attachments.service import Attachments
 from plimsoll.chats.database import Database
+from plimsoll.chats.extended import ExtendedPlanner, pass_greetings
 from plimsoll.chats.service import Chats
-from plimsoll.chats.setup import ChatSetup, setup_for_new_chats
+from plimsoll.chats.setup import ChatSetup, cast_for, setup_for_new_chats
 from plimsoll.chats.story import Stories
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
@@ -114,19 +115,24 @@ class App(Runtime):
         self.models.save_prompts_in(self.saved_prompts)
         self.library = Library(folders.data)
         ordinary = partial(plan_turn, renderer=self.renderer, library=self.library)
-        planner = DocumentPlanner(ordinary, self.analyses)
+        planner = ExtendedPlanner(DocumentPlanner(ordinary, self.analyses), self.extensions, self.library)
         self.chats = Chats(self._database, backend, planner, sampling, self._new_setup, self.saved_prompts)
         self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
-        self.notebook = Notebook(self._database, backend, sampling, self.saved_prompts)
-        self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling)
+        self.notebook = Notebook(self._database, backend, sampling, self.saved_prompts, self.extensions)
+        self.batches = Batches(folders.data / "batches", backend, self.renderer, sampling, self.extensions)
         self.tasks = Tasks()
         self.tuner = Tuner(self.engine, self.models, self.catalog, self.stand)
         self.traffic = Traffic()
         self.monitor = Monitor(self.hardware, lambda: describe_worker(self.engine))
         self.watch = Watch(self.engine, self.models, self.planner, idle_minutes)
         self.monitor.listen(self.watch.observe)
+
+    def greet(self, chat_id: str) -> None:
+        """Gives a chat that has not begun the greetings of its character."""
+        self.chats.greet(chat_id, cast_for(self.chats.setup(chat_id), self.library).greetings)
+        pass_greetings(self.chats, chat_id, self.extensions, self.library, self.parameters.for_page)
 
     def _new_setup(self) -> ChatSetup:
         return setup_for_new_chats(self.settings.current.new_chat, self.library)

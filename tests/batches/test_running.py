@@ -35,7 +35,7 @@ def loaded(tiny, tmp_path_factory):
 def run(app, output, on_stage=lambda stage: None, sampling=GREEDY, **options):
     told = []
     batch = Batch(ROWS, output, sampling, BatchOptions(**options))
-    BatchRun(batch, app.models.backend(), app.renderer, Work(on_stage), told.append).run()
+    BatchRun(batch, app.models.backend(), app.renderer, Work(on_stage), told.append, app.extensions).run()
     return told
 
 
@@ -114,7 +114,12 @@ def test_a_crash_is_not_blamed_on_the_rows(loaded, alone, tmp_path):
     work = Work(lambda stage: stage.fraction and os.kill(pid, signal.SIGKILL))
     with pytest.raises(PlimsollError, match=r"(?s)SIGKILL.*again to resume"):
         BatchRun(
-            Batch(rows, tmp_path / "out.txt", GREEDY, BatchOptions()), backend, loaded.renderer, work, print
+            Batch(rows, tmp_path / "out.txt", GREEDY, BatchOptions()),
+            backend,
+            loaded.renderer,
+            work,
+            print,
+            loaded.extensions,
         ).run()
     assert len((tmp_path / "out.txt").read_text().splitlines()) == 1
 
@@ -190,7 +195,7 @@ def test_a_row_s_structure_binds_its_answer_and_not_its_reasoning(loaded, monkey
         Row(3, "Count", fields={"regex": "("}),
     ]
     batch = Batch(rows, tmp_path / "out.jsonl", GREEDY.updated({"max_new_tokens": 6}), BatchOptions())
-    BatchRun(batch, backend, loaded.renderer, Work(), lambda notice: None).run()
+    BatchRun(batch, backend, loaded.renderer, Work(), lambda notice: None, loaded.extensions).run()
     counted, thinking, bad = map(json.loads, batch.output.read_text().splitlines())
     assert re.fullmatch("[0-9]{3}", counted["text"])
     assert (thinking["text"], thinking["finish_reason"], len(thinking["token_ids"])) == ("", "length", 6)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from plimsoll.api.call import Call
 from plimsoll.api.completions import CompletionRequest, each_text
@@ -23,9 +24,11 @@ from plimsoll.engine.saved_prompts import API
 from plimsoll.grammars.checking import check_grammar
 from plimsoll.options.preset_file import samplers_of
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.plugins.passage import Passage
+from plimsoll.plugins.programs import ChangedAnswer, pass_messages, pass_text
 from plimsoll.prompts.chat import ChatMessage
 from plimsoll.prompts.exchange import Exchange, prepare_exchange
-from plimsoll.prompts.pieces import Answer, Piece, ReplyParser
+from plimsoll.prompts.pieces import AsWritten, ReplyParser
 
 _COMPLETION_TOKENS = 512  # a raw text seldom ends by itself
 
@@ -35,14 +38,7 @@ class Draft:
     request: Request
     tokens: Sequence[int]
     new_parser: Callable[[], ReplyParser]
-
-
-class _AsWritten:
-    def feed(self, text: str) -> list[Piece]:
-        return [Answer(text)]
-
-    def finish(self) -> list[Piece]:
-        return []
+    passage: Passage | None = None
 
 
 class Generator:
@@ -94,14 +90,28 @@ class Generator:
                 continue_last=talk.continue_last,
             )
 
-        if isinstance(body, RolePlaying):
-            exchange = role_played(body, talk, lease.model, self._app, prepare)
-        else:
-            exchange = prepare(lease.model.tokenizer, talk.messages, True)
+        def write(messages: Sequence[ChatMessage]) -> Exchange:
+            if isinstance(body, RolePlaying):
+                said = replace(talk, messages=[dict(each) for each in messages])
+                return role_played(body, said, lease.model, self._app, prepare)
+            return prepare(lease.model.tokenizer, messages, True)
+
+        passage, messages = pass_messages(
+            self._app.extensions,
+            "api",
+            talk.messages,
+            sampling,
+            lambda said: write(said).chat.prompt.text,
+            talk.continue_last,
+        )
+        exchange = write(messages)
         call.notice(*exchange.chat.notes)
+        prompt = exchange.chat.prompt
+        if passage:
+            prompt, sampling = passage.prompt(prompt), passage.sampling
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
-        request = Request(exchange.chat.prompt, sampling, exchange.form)
-        return Draft(request, lease.backend.encode(exchange.chat.prompt), exchange.new_parser)
+        request = Request(prompt, sampling, exchange.form)
+        return Draft(request, lease.backend.encode(prompt), exchange.new_parser, passage)
 
     def complete(self, call: Call, body: CompletionRequest) -> tuple[Run, list[Echo]]:
         """Also gives the text that each reply begins with."""
@@ -115,14 +125,20 @@ class Generator:
         drafts, echoes = [], []
         for prompt in prompts:
             text = prompt if isinstance(prompt, str) else backend.decode(prompt)
+            passage = pass_text(self._app.extensions, "api", text, sampling)
+            said, options = (passage.context.input, passage.sampling) if passage else (text, sampling)
             if body.suffix:
-                request = infill_request(lease.model.tokenizer, text, body.suffix, sampling)
-            elif isinstance(prompt, str):
-                request = Request(Prompt(prompt, add_special_tokens=body.add_bos_token), sampling)
+                request = infill_request(lease.model.tokenizer, said, body.suffix, options)
             else:
-                request = Request(prompt, sampling)
+                request = Request(
+                    Prompt(said, add_special_tokens=body.add_bos_token and text is prompt), options
+                )
+            assert isinstance(request.prompt, Prompt)
+            written = passage.prompt(request.prompt) if passage else request.prompt
+            keeps_its_ids = not isinstance(prompt, str) and written.text == text
+            request = replace(request, prompt=prompt if keeps_its_ids else written)  # type: ignore[arg-type]
             tokens = backend.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
-            drafts.append(Draft(request, tokens, _AsWritten))
+            drafts.append(Draft(request, tokens, AsWritten, passage))
             echoes.append(Echo(text if body.echo else ""))
         run = self._start(call, lease, body, drafts, body.n, writes=not body.only_echoes)
         if body.echo and body.logprobs is not None:
@@ -152,9 +168,13 @@ class Generator:
             for number in range(n):
                 sampling = _for_one_reply(draft, number, body.truncation_length)
                 request = replace(draft.request, prompt=draft.tokens, sampling=sampling, owner=owner)
-                job = lease.backend.submit(request) if writes else _empty_job(len(draft.tokens))
+                submit, parser = lease.backend.submit, draft.new_parser()
+                if draft.passage:
+                    submit = partial(draft.passage.submit, lease.backend)
+                    parser = ChangedAnswer(parser, draft.passage, body.stream, call.notice)
+                job = submit(request) if writes else _empty_job(len(draft.tokens))
                 call.own(job)
-                replies.append(Reply(len(replies), job, draft.new_parser(), len(draft.tokens), number == 0))
+                replies.append(Reply(len(replies), job, parser, len(draft.tokens), number == 0))
         return Run(call, lease.backend, asked, replies, body.max_tokens_second)
 
     def _enrol(self, call: Call) -> None:

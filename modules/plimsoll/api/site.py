@@ -22,6 +22,7 @@ from plimsoll.api.generator import Generator
 from plimsoll.api.keys import DOCS_FILES, KeyRequired
 from plimsoll.api.metrics import Counted, Metrics
 from plimsoll.api.routes_anthropic import add_anthropic_routes
+from plimsoll.api.routes_extensions import EXTENSIONS_ROUTE, ExtensionRoutes
 from plimsoll.api.routes_openai import add_openai_routes
 from plimsoll.api.routes_textgen import add_textgen_routes
 from plimsoll.api.wire import json_response
@@ -42,6 +43,7 @@ def build_api(app: App, is_ready: Callable[[], bool], access: Access) -> FastAPI
     add_openai_routes(api, app, generator)
     add_anthropic_routes(api, generator)
     add_textgen_routes(api, app, generator)
+    api.mount(EXTENSIONS_ROUTE, ExtensionRoutes(app.extensions))
 
     @api.get("/health", tags=["Server"], summary="200 once the model named at the start has loaded")
     async def health() -> Response:

@@ -21,6 +21,10 @@ from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.sampling import SamplingOptions
+from plimsoll.plugins.extensions import Extensions
+from plimsoll.plugins.passage import REPLY_HOOKS, Passage
+from plimsoll.plugins.programs import pass_messages, pass_text
+from plimsoll.prompts.chat import ChatMessage, RenderedChat
 from plimsoll.prompts.exchange import prepare_exchange
 from plimsoll.prompts.pieces import Answer, ReplyParser
 from plimsoll.prompts.renderer import Renderer
@@ -55,14 +59,22 @@ class _Prepared:
     sampling: SamplingOptions
     form: ReplyForm
     parser: ReplyParser | None  # where only the answer is wanted, without the reasoning
+    passage: Passage | None
 
 
 class BatchRun:
     """`tell` gets each notice once, and each bad row's problem."""
 
     def __init__(
-        self, batch: Batch, backend: Backend, renderer: Renderer, work: Work, tell: Callable[[str], None]
+        self,
+        batch: Batch,
+        backend: Backend,
+        renderer: Renderer,
+        work: Work,
+        tell: Callable[[str], None],
+        extensions: Extensions,
     ) -> None:
+        self._extensions = extensions
         self._batch = batch
         self._backend = backend
         self._renderer = renderer
@@ -121,6 +133,7 @@ class BatchRun:
             model.facts.size_bytes,
             self._batch.sampling.model_dump(mode="json"),
             rows,
+            *((each.name, dict(each.handle.settings)) for each in self._extensions.having(*REPLY_HOOKS)),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
@@ -147,8 +160,9 @@ class BatchRun:
                         or len(tokens) + sum(length for _, length, _ in running.values()) > most_tokens
                     ):
                         yield from collect()
-                    job = self._backend.submit(Request(tokens, prepared.sampling, prepared.form))
-                    running[readers.submit(self._read, job, prepared.parser)] = (index, len(tokens), job)
+                    request, passage = Request(tokens, prepared.sampling, prepared.form), prepared.passage
+                    job = passage.submit(self._backend, request) if passage else self._backend.submit(request)
+                    running[readers.submit(self._read, job, prepared)] = (index, len(tokens), job)
                 while running:
                     yield from collect()
             finally:
@@ -162,31 +176,53 @@ class BatchRun:
             return Result()  # a blank line stays one, so that the two files line up
         try:
             sampling = self._batch.sampling.updated(row.sampling())
-            prompt, form, parser = Prompt(row.prompt), ReplyForm(), None
-            if row.messages:
-                if grammar := sampling.structure:
-                    exchange = prepare_exchange(
-                        self._renderer, model.tokenizer, row.messages, grammar=grammar
-                    )
-                    chat, form, parser = exchange.chat, exchange.form, exchange.new_parser()
-                else:
-                    chat = self._renderer.render(model.tokenizer, row.messages)
-                prompt, sampling = chat.prompt, sampling.updated({"stop": (*sampling.stop, *chat.stop)})
-                self._tell_once(chat.notes)
-            return _Prepared(self._backend.encode(prompt), sampling, form, parser)
+            return (
+                self._conversation(row.messages, sampling, model)
+                if row.messages
+                else self._text(row.prompt, sampling)
+            )
         except PlimsollError as error:
             return self._failure(str(error))
 
-    def _read(self, job: Job, parser: ReplyParser | None) -> Result:
+    def _text(self, text: str, sampling: SamplingOptions) -> _Prepared:
+        prompt = Prompt(text)
+        if passage := pass_text(self._extensions, "batch", text, sampling):
+            prompt, sampling = passage.prompt(Prompt(passage.context.input)), passage.sampling
+        return _Prepared(self._backend.encode(prompt), sampling, ReplyForm(), None, passage)
+
+    def _conversation(
+        self, messages: Sequence[ChatMessage], sampling: SamplingOptions, model: LoadedModel
+    ) -> _Prepared:
+        def render(said: Sequence[ChatMessage]) -> RenderedChat:
+            return self._renderer.render(model.tokenizer, said)
+
+        passage, messages = pass_messages(
+            self._extensions, "batch", messages, sampling, lambda said: render(said).prompt.text
+        )
+        sampling = passage.sampling if passage else sampling
+        if grammar := sampling.structure:
+            exchange = prepare_exchange(self._renderer, model.tokenizer, messages, grammar=grammar)
+            chat, form, parser = exchange.chat, exchange.form, exchange.new_parser()
+        else:
+            chat, form, parser = render(messages), ReplyForm(), None
+        self._tell_once(chat.notes)
+        prompt = passage.prompt(chat.prompt) if passage else chat.prompt
+        sampling = sampling.updated({"stop": (*sampling.stop, *chat.stop)})
+        return _Prepared(self._backend.encode(prompt), sampling, form, parser, passage)
+
+    def _read(self, job: Job, prepared: _Prepared) -> Result:
         *events, last = job
         if isinstance(last, Failed):
             return self._failure(last.message)
         assert isinstance(last, Done)
         self._tell_once(last.notices)
         text = "".join(event.text for event in events if isinstance(event, Text))
-        if parser:
+        if parser := prepared.parser:
             pieces = [*parser.feed(text), *parser.finish()]
             text = "".join(piece.text for piece in pieces if isinstance(piece, Answer))
+        if passage := prepared.passage:
+            text = passage.output(text).text if text else text
+            self._tell_once(passage.problems)
         return Result(
             text=text,
             token_ids=list(last.token_ids),

@@ -16,6 +16,7 @@ from plimsoll.core.work import Stage, Work
 from plimsoll.engine.backend import Backend
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.parameters import Sampling
+from plimsoll.plugins.extensions import Extensions
 from plimsoll.prompts.renderer import Renderer
 
 OUTPUT_FORMATS = ("txt", "jsonl", "csv")
@@ -41,7 +42,9 @@ class Batches:
         backend: Callable[[], Backend],
         renderer: Renderer,
         sampling: Callable[[ModelFacts], Sampling],
+        extensions: Extensions,
     ) -> None:
+        self._extensions = extensions
         self._folder = folder
         self._backend = backend
         self._renderer = renderer
@@ -70,7 +73,7 @@ class Batches:
             def run() -> Summary:
                 sampling = self._sampling(backend.wait_until_ready(work.cancel).facts).options
                 batch = Batch(rows, output, sampling, options)
-                return BatchRun(batch, backend, self._renderer, work, self._note).run()
+                return BatchRun(batch, backend, self._renderer, work, self._note, self._extensions).run()
 
             self._view = BatchView(source.name, running=True, stage=Stage("Waiting for the model"))
             threading.Thread(target=self._run, args=[run], name="batch", daemon=True).start()

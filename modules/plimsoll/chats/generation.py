@@ -34,9 +34,15 @@ class Rewrite:
     """From a Writer: this takes the place of the text that it has written so far."""
 
     text: str
+    with_what_was_begun: bool = False  # also of the text that it was continuing
 
 
-Step = Event | Stage | Extras | Rewrite | Thought
+@dataclass(frozen=True)
+class Notes:
+    sentences: tuple[str, ...]
+
+
+Step = Event | Stage | Extras | Rewrite | Notes | Thought
 # Writes a reply that takes more than one request. It is given the flag that Stop sets.
 Writer = Callable[[threading.Event], Iterable[Step]]
 
@@ -50,6 +56,7 @@ class Plan:
     unseen: tuple[int, ...] = ()  # the ids of the messages that the prompt leaves out
     extras: Mapping[str, Any] = field(default_factory=dict)
     afterword: Callable[[str], Iterable[Step]] = lambda text: ()  # is given the text, once that is whole
+    submit: Callable[[Request], Job] | None = None  # in place of the back end's
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class Output:
     reasoning: str = ""
     unseen: tuple[int, ...] = ()
     extras: Mapping[str, Any] = field(default_factory=dict)
+    is_whole: bool = False  # its text replaces what was begun, and does not follow it
 
 
 class Generation:
@@ -141,7 +149,8 @@ class Generation:
         plan = self._plan_unless_stopped(model)
         self._update(notes=plan.notes, unseen=plan.unseen, extras=plan.extras)
         request, self._parser = plan.request, plan.parser
-        for event in self._submit(request) if isinstance(request, Request) else request(self._cancel):
+        submit = plan.submit or self._backend.submit
+        for event in self._submit(request, submit) if isinstance(request, Request) else request(self._cancel):
             if isinstance(event, Text) and not self._output.text:
                 self._update(text=plan.lead_in)
             self._take(event)
@@ -156,9 +165,9 @@ class Generation:
         if parser:
             self._add(parser.finish())
 
-    def _submit(self, request: Request) -> Job:
+    def _submit(self, request: Request, submit: Callable[[Request], Job]) -> Job:
         self._update(seed=request.sampling.seed)
-        self._job = self._backend.submit(request)
+        self._job = submit(request)
         if self.stopping:  # `stop` came too early to see the job
             self._job.cancel()
         return self._job
@@ -194,8 +203,10 @@ class Generation:
         match event:
             case Stage():
                 self._update(activity=event)
-            case Rewrite(text):
-                self._update(text=text, activity=None)
+            case Rewrite(text, is_whole):
+                self._update(text=text, is_whole=is_whole, activity=None)
+            case Notes(sentences):
+                self._update(notes=tuple(dict.fromkeys((*self._output.notes, *sentences))))
             case Thought():
                 self._add([event])
             case Extras(values):

@@ -8,6 +8,7 @@ from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import Message
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.job import Job, Request
 from plimsoll.options.sampling import SamplingOptions
 
 Kind = Literal["reply", "continue", "impersonate"]
@@ -28,6 +29,10 @@ class Turn:
     read_file: Callable[[str], str | None] = lambda key: None
     keep_file: Callable[[str, str], None] = lambda key, text: None
     is_preview: bool = False  # the plan is only looked at, so making it must change nothing
+    is_new_input: bool = False  # the branch's last message has just been sent
+    revise: Callable[[Message], None] = lambda message: None  # stores a change to that message
+    system_prompt: str | None = None  # in place of the one that the set-up makes
+    submit: Callable[[Request], Job] | None = None  # for a Writer: its requests then pass the extensions
 
 
 Planner = Callable[[Turn], Plan]

@@ -34,10 +34,11 @@ class Draft:
         before, usage = self.message, output.usage
         if usage and before.usage:
             usage = replace(usage, reply_tokens=before.usage.reply_tokens + usage.reply_tokens)
+        begun = "" if output.is_whole else before.content
         return replace(
             before,
             # A SentencePiece model starts its first word with a space, which is no part of the reply.
-            content=before.content + output.text if before.content else output.text.removeprefix(" "),
+            content=begun + output.text if begun else output.text.removeprefix(" "),
             reasoning=before.reasoning + output.reasoning,
             state=state,
             activity=output.activity,

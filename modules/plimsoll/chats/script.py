@@ -21,14 +21,16 @@ class Script:
     notes: tuple[str, ...]
 
 
-def write_script(branch: Sequence[Message], setup: ChatSetup, scene: Scene, n_ctx: int) -> Script:
+def write_script(
+    branch: Sequence[Message], setup: ChatSetup, scene: Scene, n_ctx: int, system: str | None = None
+) -> Script:
     """What changes from turn to turn follows the user's newest message, so all before it stays cached."""
     # An empty reply would teach the model to say nothing, and some templates refuse one.
     spoken = [message for message in branch if message.content and not message.content.isspace()]
     lore = _lore(scene, spoken, n_ctx)
     messages = [_as_template_knows_it(message) for message in spoken]
     ids: list[int | None] = [message.id for message in spoken]
-    system = _system_prompt(setup, scene, lore)
+    system = _system_prompt(setup, scene, lore) if system is None else system
     late = [*map(scene.fill, (*lore.mentioned, setup.authors_note.strip())), scene.reminder()]
     if asides := "\n".join(f"[{text}]" for text in late if text):
         newest = next((at for at in reversed(range(len(spoken))) if spoken[at].role == "user"), None)

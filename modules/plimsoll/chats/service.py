@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from plimsoll.chats.database import Database
+from plimsoll.chats.display import without_display
 from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.planning import Kind, Planner, Turn
@@ -92,7 +93,7 @@ class Chats(Shelf):
             chat.keep_files(files or {})
             return chat.add(chat.add(chat.leaf_id, question).id, reply)
 
-        return self._write(chat_id, "reply", place)
+        return self._write(chat_id, "reply", place, is_new_input=True)
 
     def regenerate(self, chat_id: str, message_id: int | None = None, begin: str = "") -> None:
         """Writes another version of a reply, or an answer to a user's message: by default, the last."""
@@ -111,6 +112,7 @@ class Chats(Shelf):
             if old.role != "assistant":
                 raise PlimsollError("Only a reply can be continued. Regenerate to get one.")
             reply = replace(old, state="streaming", finish_reason=None, error=None, notes=())
+            reply = replace(reply, extras=without_display(old.extras))
             return reply if old.id == chat.leaf_id else chat.add(old.parent_id, reply)
 
         self._write(chat_id, "continue", place)
@@ -137,7 +139,21 @@ class Chats(Shelf):
             old = _shown(chat, message_id)
             return chat.add(chat.add(old.parent_id, _edited(old, text)).id, _reply(begin))
 
-        self._write(chat_id, "reply", place)
+        self._write(chat_id, "reply", place, is_new_input=True)
+
+    def greetings(self, chat_id: str) -> list[Message]:
+        """If they are all that it holds, and no extension has changed them."""
+        with self._lock, self._store(chat_id).reading(chat_id) as chat:
+            held = [message for message, _ in chat.everything()]
+        untouched = not any(each.parent_id or each.model or each.edited or each.extras for each in held)
+        return [each for each in held if each.role == "assistant"] if untouched else []
+
+    def revise(self, chat_id: str, message: Message) -> None:
+        """In place: for what an extension makes of a message that has just been stored."""
+        with self._lock:
+            self._store(chat_id).save_reply(message)
+            self._branches.forget(chat_id)
+            self._changed(chat_id)
 
     def select(self, chat_id: str, message_id: int) -> None:
         """Shows the branch that this message is on."""
@@ -184,7 +200,13 @@ class Chats(Shelf):
     def stop(self, chat_id: str) -> None:
         self._replies.stop(chat_id)
 
-    def _write(self, chat_id: str | None, kind: Kind, place: Callable[[StoredChat], Message]) -> str:
+    def _write(
+        self,
+        chat_id: str | None,
+        kind: Kind,
+        place: Callable[[StoredChat], Message],
+        is_new_input: bool = False,
+    ) -> str:
         """`place` stores the message that the model is to add to."""
         backend, store = self._backend(), self._store(chat_id)
         self._replies.finish_stopping(chat_id)
@@ -197,12 +219,20 @@ class Chats(Shelf):
                 chat.update(updated_at=time.time())
             saved = self._saved_prompts if store is self._on_disk else None
             owner = saved.admit(draft.chat_id) if saved else None
-            self._replies.start(draft, backend, partial(self._plan, draft, kind, backend, owner))
+            self._replies.start(
+                draft, backend, partial(self._plan, draft, kind, is_new_input, backend, owner)
+            )
             self._changed(draft.chat_id)
         return draft.chat_id
 
     def _plan(
-        self, draft: Draft, kind: Kind, backend: Backend, owner: str | None, model: LoadedModel
+        self,
+        draft: Draft,
+        kind: Kind,
+        is_new_input: bool,
+        backend: Backend,
+        owner: str | None,
+        model: LoadedModel,
     ) -> Plan:
         chat_id, sampling = draft.chat_id, self._sampling(model.facts)
         message = draft.message = replace(draft.message, preset=sampling.label)
@@ -210,9 +240,8 @@ class Chats(Shelf):
             branch, setup = self._branches.read(chat, message.parent_id), chat.setup()
         begun = (message.content, message.reasoning)
         files = (partial(self.read_file, chat_id), partial(self.keep_file, chat_id))
-        plan = self._planner(
-            Turn(chat_id, kind, branch, setup, sampling.options, model, backend, *begun, *files)
-        )
+        turn = Turn(chat_id, kind, branch, setup, sampling.options, model, backend, *begun, *files)
+        plan = self._planner(replace(turn, is_new_input=is_new_input, revise=partial(self.revise, chat_id)))
         draft.note_unseen(branch, plan.unseen)
         if isinstance(plan.request, Request):
             return replace(plan, request=replace(plan.request, owner=owner))
@@ -238,4 +267,5 @@ def _edited(old: Message, text: str) -> Message:
     if not text.strip() and not old.extras:
         raise PlimsollError("A message cannot be empty. To take it out of the chat, delete it.")
     new = Message(0, old.role, checked_text(text), model=old.model, reasoning=old.reasoning)
-    return replace(new, pinned=old.pinned, extras=old.extras, edited=text != old.content or old.edited)
+    extras = without_display(old.extras)
+    return replace(new, pinned=old.pinned, extras=extras, edited=text != old.content or old.edited)

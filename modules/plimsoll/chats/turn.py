@@ -36,7 +36,7 @@ def can_grow(model: LoadedModel, backend: Backend, prompt_tokens: int) -> bool:
 def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
     n_ctx, longest = turn.model.n_ctx, turn.sampling.max_new_tokens
     scene = scene_for(turn.setup, library)
-    script = write_script(turn.branch, turn.setup, scene, n_ctx)
+    script = write_script(turn.branch, turn.setup, scene, n_ctx, turn.system_prompt)
 
     def count(written: Written) -> int:
         return len(turn.backend.encode(written.chat.prompt))

@@ -6,6 +6,7 @@ import os
 from contextlib import closing
 
 from plimsoll.catalog.paths import path_from
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import (
     add_option_flags,
     read_load_flags,
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="A line for each row; or .jsonl; or .csv.",
     )
+    add_extensions_flag(parser)
     add_option_flags(parser, BatchOptions, LoadOptions, SamplingOptions)
 
 
@@ -58,10 +60,11 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         raise PlimsollError(f"{output} cannot be written. Choose another --output.")
     flags = read_load_flags(arguments, options.batch_rows)
     with closing(Runtime(folders, flags, sampling_flags)) as runtime, terminal_work() as work:
+        runtime.extensions.start(arguments.extensions)
         backend = load_in_terminal(runtime, arguments.model, None, work)
         sampling = runtime.parameters.for_programs(backend.wait_until_ready().facts).options
         summary = BatchRun(
-            Batch(rows, output, sampling, options), backend, runtime.renderer, work, _tell
+            Batch(rows, output, sampling, options), backend, runtime.renderer, work, _tell, runtime.extensions
         ).run()
     _log.info("%s", summary)
     print(output)

@@ -3,6 +3,7 @@
 from plimsoll.core.errors import PlimsollError as Problem
 from plimsoll.extension.handle import Handle, Model, Stream
 from plimsoll.extension.hooks import hook
+from plimsoll.extension.logits import Tokenizer, Tokens
 from plimsoll.extension.values import Changed, Context, Function, LogitsProcessor, Message, Setting, View
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "Problem",
     "Setting",
     "Stream",
+    "Tokenizer",
+    "Tokens",
     "View",
     "hook",
 ]

@@ -36,13 +36,14 @@ class Context:
     history: list[Message] = field(default_factory=list)  # before the input
     input: str = ""  # the newest message if it is the user's, or the raw text
     begun: str = ""  # what the reply already has
+    shown: str | None = None  # in `change_input` and `change_output`: what an earlier extension has shown
     kind: Literal["reply", "regenerate", "continue", "impersonate", "greeting"] = "reply"
     chat_id: str | None = None
     mode: str = "instruct"
     character: str | None = None  # its file's stem
     user_name: str = "User"
     character_name: str = "Assistant"
-    stop: threading.Event = field(default_factory=threading.Event)  # set when the user stops the reply
+    stop: threading.Event = field(default_factory=threading.Event)  # set when a replaced reply is stopped
     scratch: dict[str, Any] = field(default_factory=dict)  # for passing things from one hook to a later one
 
 

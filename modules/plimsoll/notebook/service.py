@@ -1,15 +1,18 @@
 """The Notebook: its documents, and what the model does for them."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from plimsoll.chats.database import Database
-from plimsoll.chats.generation import Plan
+from plimsoll.chats.generation import Notes, Plan, Rewrite, Step
 from plimsoll.chats.text import check_length, checked_title
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import TokenLogprob
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.prompt import Prompt
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
 from plimsoll.engine.next_tokens import next_tokens
@@ -19,6 +22,9 @@ from plimsoll.notebook.store import Listed, NotebookStore
 from plimsoll.notebook.window import Window, fit_window, with_a_length
 from plimsoll.notebook.writing import Writing
 from plimsoll.options.parameters import Sampling
+from plimsoll.plugins.extensions import Extensions
+from plimsoll.plugins.passage import Passage
+from plimsoll.plugins.programs import pass_text
 
 
 class Saved(NamedTuple):
@@ -33,7 +39,9 @@ class Notebook:
         backend: Callable[[], Backend],
         sampling: Callable[[ModelFacts], Sampling],
         saved_prompts: SavedPrompts | None = None,
+        extensions: Extensions | None = None,
     ) -> None:
+        self._extensions = extensions
         self._saved_prompts = saved_prompts
         self._store = NotebookStore(database)
         self._backend = backend
@@ -111,12 +119,16 @@ class Notebook:
         def plan(text: str, model: LoadedModel) -> Plan:
             sampling = with_a_length(self._sampling(model.facts).options)
             window = fit_window(text, backend, model, sampling)
-            return Plan(
+            plain = Plan(
                 Request(window.prompt, sampling, owner=owner),
                 # An encoder-decoder model answers the text; it does not continue it.
                 lead_in="\n\n" if model.facts.encoder_decoder else "",
                 extras={"window": window},
             )
+            passage = self._extensions and pass_text(
+                self._extensions, "notebook", window.prompt.text, sampling
+            )
+            return _through(passage, plain, backend, owner) if passage else plain
 
         document.write_on(revision, at, backend, plan)
 
@@ -136,6 +148,18 @@ class Notebook:
             document.stop()
         for document in documents:
             document.close()
+
+
+def _through(passage: Passage, plan: Plan, backend: Backend, owner: str | None) -> Plan:
+    """A changed input is only what the model reads: the document keeps the user's text."""
+
+    def afterword(text: str) -> Iterator[Step]:
+        if text:
+            yield Rewrite(passage.output(text).text)
+        yield Notes(passage.problems)
+
+    request = Request(Prompt(passage.context.input), passage.sampling, owner=owner)
+    return replace(plan, request=request, submit=partial(passage.submit, backend), afterword=afterword)
 
 
 def _cache_name(document_id: int) -> str:

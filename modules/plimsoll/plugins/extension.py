@@ -47,7 +47,10 @@ class Extension:
             raise PlimsollError(f"There is no hook {strays[0]}. docs/extensions.md lists the hooks.")
 
     def has(self, hook: str) -> bool:
-        return self.is_running and bool(getattr(self._manager.hook, hook).get_hookimpls())
+        return self.is_running and self.was_written_with(hook)
+
+    def was_written_with(self, hook: str) -> bool:
+        return bool(getattr(self._manager.hook, hook).get_hookimpls())
 
     def call(self, hook: str, check: Callable[[Any], _T], **arguments: object) -> _T | None:
         """What `check` makes of the hook's result. None if there is none, or if either raised."""

@@ -3,7 +3,8 @@
 import importlib
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from plimsoll.core.errors import PlimsollError
@@ -26,6 +27,7 @@ class Extensions:
     ) -> None:
         self.folders = {"Yours": folders.extensions, "Bundled": folders.bundled_extensions}
         self.revision = 0  # grows with every change of state
+        self.page_edition = 0  # grows when the user changes which tabs and panels there are
         self._revisions = itertools.count(1)
         self._settings = settings
         self._new_handle = new_handle
@@ -62,7 +64,7 @@ class Extensions:
 
     def switch(self, name: str, on: bool) -> None:
         """Saved for the next start. Switching on one that failed reads its files again."""
-        with self._lock:
+        with self._lock, self._noting_views():
             if on:
                 if name not in (found := self.found()):
                     raise PlimsollError(self._absence(found))
@@ -70,23 +72,36 @@ class Extensions:
             elif extension := self._chosen.get(name):
                 self._chosen = {key: each for key, each in self._chosen.items() if key != name}
                 extension.stop()
-                self._changed()
             saved = set(self._settings.current.extensions)
             self._save(saved | {name} if on else saved - {name})
 
     def move(self, name: str, places: int) -> None:
-        with self._lock:
+        with self._lock, self._noting_views():
             if name in (order := list(self._chosen)):
                 place = max(0, order.index(name) + places)
                 order.remove(name)
                 order.insert(place, name)
                 self._chosen = {key: self._chosen[key] for key in order}
-                self._changed()
                 self._save(set(self._settings.current.extensions))
+
+    def note_change(self) -> None:
+        self.revision = next(self._revisions)
 
     def close(self) -> None:
         for extension in reversed(self.chosen()):
             extension.stop()
+
+    @contextmanager
+    def _noting_views(self) -> Iterator[None]:
+        def with_views() -> list[Extension]:
+            return [each for each in self.chosen() if each.was_written_with("views")]
+
+        before = with_views()
+        try:
+            yield
+        finally:
+            self.page_edition += before != with_views()
+            self.note_change()
 
     def _save(self, names: set[str]) -> None:
         order = dict.fromkeys([*self._chosen, *self._settings.current.extensions])
@@ -96,7 +111,7 @@ class Extensions:
         name = name if name in found else next((key for key in found if key.lower() == name.lower()), name)
         if (earlier := self._chosen.get(name)) and earlier.is_running:
             return
-        extension = Extension(found.get(name, Found(name, "Missing")), self._changed)
+        extension = Extension(found.get(name, Found(name, "Missing")), self.note_change)
         extension.handle = self._new_handle(extension)
         with extension.guard("loading"):
             if name not in found:
@@ -105,7 +120,7 @@ class Extensions:
         extension.declared = extension.call("settings", list_of(Setting)) or ()
         extension.call("setup", bool)
         self._chosen = {**self._chosen, name: extension}
-        self._changed()
+        self.note_change()
 
     def _import(self, extension: Extension) -> object:
         found = extension.found
@@ -122,6 +137,3 @@ class Extensions:
     def _absence(self, found: dict[str, Found]) -> str:
         others = f" There are: {', '.join(found)}." if found else ""
         return f"No extension has that name. Put its folder in {self.folders['Yours']}.{others}"
-
-    def _changed(self) -> None:
-        self.revision = next(self._revisions)

@@ -42,6 +42,16 @@ class ReplyParser(Protocol):
         """What was held back."""
 
 
+class AsWritten:
+    """The parser for a raw text."""
+
+    def feed(self, text: str) -> list[Piece]:
+        return [Answer(text)]
+
+    def finish(self) -> list[Piece]:
+        return []
+
+
 @dataclass(frozen=True)
 class Call:
     name: str

@@ -3,13 +3,23 @@
 import gradio as gr
 
 from plimsoll.app import App
+from plimsoll.web.extension_views import ExtensionViews
 from plimsoll.web.forms.model_tab import build_model_tab
 from plimsoll.web.forms.sampling import build_sampling_panel
 from plimsoll.web.parts import part
 
 
 def build_page(app: App) -> gr.Blocks:
-    page = gr.Blocks(title="Plimsoll", analytics_enabled=False, fill_width=True, fill_height=True)
+    """Without the remains of an extension that fails halfway through its UI."""
+    while True:
+        page = gr.Blocks(title="Plimsoll", analytics_enabled=False, fill_width=True, fill_height=True)
+        views = ExtensionViews(app.extensions, page)
+        _fill(page, app, views)
+        if views.are_whole:
+            return page
+
+
+def _fill(page: gr.Blocks, app: App, views: ExtensionViews) -> None:
     with page, gr.Column(elem_id="shell"):
         part("header")
         with gr.Tabs(elem_id="tabs", overflow_behavior="wrap"):
@@ -28,8 +38,11 @@ def build_page(app: App) -> gr.Blocks:
                 build_model_tab(app)
             with gr.Tab("API", elem_id="api-tab"):
                 part("api")
+            with gr.Tab("Extensions", elem_id="extensions-tab"), gr.Column(elem_id="extensions-layout"):
+                part("extensions")
+                views.add("panel")
+            views.add("tab")
         with gr.Column(elem_id="sampling", elem_classes="side-panel"):
             build_sampling_panel(app, page)
         with gr.Column(elem_id="setup", elem_classes="side-panel"):
             part("setup")
-    return page

@@ -1,6 +1,7 @@
 """The web application: the health check, the socket, our static files and Gradio."""
 
 from collections.abc import Callable
+from functools import partial
 
 import gradio as gr
 from fastapi import FastAPI, Request, WebSocket
@@ -21,6 +22,7 @@ from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
 from plimsoll.web.parts import STATIC_FOLDER, STATIC_ROUTE, head
 from plimsoll.web.pictures import send_picture
+from plimsoll.web.rebuilding import Rebuilding
 from plimsoll.web.theme import build_theme
 
 
@@ -54,6 +56,20 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
         await Connection(app, socket).serve()
 
     site.mount(STATIC_ROUTE, _RevalidatedFiles(directory=STATIC_FOLDER))
+    mount_page = partial(_mount_page, app, access)
+    mount_page(site)
+    *ours, gradio = site.routes
+    assert isinstance(gradio, Mount)
+    if access.logins:
+        private = [route for route in ours if getattr(route, "path", None) not in ("/health", STATIC_ROUTE)]
+        site.add_middleware(LoginRequired, routes=private, gradio=gradio.app)
+    gradio.app = Rebuilding(gradio.app, mount_page, lambda: app.extensions.page_edition)
+    site.add_middleware(NothingFromOutside)
+    site.add_middleware(Gate, access=access)
+    return site
+
+
+def _mount_page(app: App, access: Access, site: FastAPI) -> None:
     gr.mount_gradio_app(
         site,
         build_page(app),
@@ -73,14 +89,6 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
         # FastAPI's reference pages load their scripts from outside.
         app_kwargs={"openapi_url": None},
     )
-    *ours, gradio = site.routes
-    assert isinstance(gradio, Mount)
-    if access.logins:
-        private = [route for route in ours if getattr(route, "path", None) not in ("/health", STATIC_ROUTE)]
-        site.add_middleware(LoginRequired, routes=private, gradio=gradio.app)
-    site.add_middleware(NothingFromOutside)
-    site.add_middleware(Gate, access=access)
-    return site
 
 
 class _RevalidatedFiles(StaticFiles):

@@ -12,6 +12,7 @@ from plimsoll.web.batch import run_batch
 from plimsoll.web.live.call_actions import CallActions
 from plimsoll.web.live.chat_actions import ChatActions
 from plimsoll.web.live.document_actions import DocumentActions
+from plimsoll.web.live.extensions import ExtensionActions
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.import_actions import ImportActions
 from plimsoll.web.live.load_actions import LoadActions
@@ -26,6 +27,7 @@ class Actions(
     CallActions,
     ChatActions,
     DocumentActions,
+    ExtensionActions,
     ImportActions,
     LoadActions,
     NotebookActions,

@@ -7,6 +7,7 @@ from plimsoll.app import App
 from plimsoll.web.batch import describe_batch
 from plimsoll.web.live import views
 from plimsoll.web.live.chat_views import ChatListFeed
+from plimsoll.web.live.extensions import ExtensionListing
 from plimsoll.web.live.history import HistoryFeed
 from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.notebook_feeds import DocumentFeed, PreviewFeed, TokenFeed, document_list
@@ -62,6 +63,7 @@ class Feeds:
             "memory": Snapshot(1.0, lambda: indicators(app.monitor.latest, app.watch.view())),
             "diagnosis": Snapshot(0.5, lambda: diagnosis(app.watch.view())),
             "history": self.history,
+            "extensions": Snapshot(1.0, ExtensionListing(app.extensions).read, lambda: _extensions_key(app)),
             "traffic": Snapshot(1.0, lambda: describe_traffic(app.traffic)),
         }
 
@@ -99,6 +101,10 @@ class Snapshot:
             return None
         self._sent = value
         return value
+
+
+def _extensions_key(app: App) -> object:
+    return app.extensions.revision, app.settings.current.extension_settings
 
 
 def _tuning_key(app: App) -> object:

@@ -5,7 +5,7 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.characters.shelf import Shelf
-from plimsoll.chats.setup import cast_for, picture_route
+from plimsoll.chats.setup import picture_route
 from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.engine.backend import LoadedModel
 from plimsoll.web.live import setup_views
@@ -18,9 +18,9 @@ class SetupActions:
     _app: App
 
     def on_change_setup(self, chat: str, changes: dict) -> None:  # type: ignore[type-arg]
-        setup = self._app.chats.change_setup(chat, changes)
+        self._app.chats.change_setup(chat, changes)
         if changes.keys() & {"character", "persona"}:
-            self._app.chats.greet(chat, cast_for(setup, self._app.library).greetings)
+            self._app.greet(chat)
 
     def on_use_setup_for_new_chats(self, chat: str) -> None:
         self._app.settings.update(new_chat=self._app.chats.setup(chat).reusable())

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+from plimsoll.chats.display import shown_text
 from plimsoll.chats.message import Message
 from plimsoll.chats.service import Chats
 from plimsoll.web.live import chat_views
@@ -42,10 +43,11 @@ class _Shown:
         self.message = message
         change = chat_views.facts(message) | {"versions": message.versions}
         change["text"] = None if message.state == "streaming" else message.content  # for Copy and Edit
+        shown = message.content if (text := shown_text(message)) is None else text
         if message.role != "assistant":
-            return change
+            return change | {"text": shown}
         reasoning = self.reasoning.change_to(message.reasoning)
-        return change | self.answer.change_to(message.content) | {"reasoning": reasoning}
+        return change | self.answer.change_to(shown) | {"reasoning": reasoning}
 
 
 @dataclass

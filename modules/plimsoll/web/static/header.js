@@ -1,6 +1,7 @@
 import { showDiagnosis } from "./diagnosis.js";
 import { el, iconButton, openTab, redraw } from "./dom.js";
 import { dormant, failedLoad, serving } from "./engine.js";
+import { applyExtensions } from "./extension-effects.js";
 import { showIndicators } from "./indicators.js";
 import { current, publish, watch } from "./live.js";
 
@@ -11,6 +12,7 @@ export function mount(root) {
   model.onclick = () => openTab("model");
   for (const topic of ["connected", "engine"]) watch(topic, () => showModel(model));
   showIndicators(root.querySelector("#memory"), root.querySelector("#memory-details"));
+  applyExtensions();
   showDiagnosis(root.querySelector("#diagnosis"));
   for (const topic of ["connected", "engine", "problem"]) {
     watch(topic, () => showBanners(root.querySelector("#banners")));

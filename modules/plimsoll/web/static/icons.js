@@ -6,6 +6,7 @@ const SHAPES = {
   bars: '<path d="M5 6h14M5 12h8M5 18h4" stroke-width="2.6"/>',
   send: '<path d="M12 19V5M6 11l6-6 6 6"/>',
   stop: '<rect x="7" y="7" width="10" height="10" rx="1" fill="currentColor"/>',
+  up: '<path d="M12 19V5M6 11l6-6 6 6"/>',
   down: '<path d="M12 5v14M6 13l6 6 6-6"/>',
   add: '<path d="M12 5v14M5 12h14"/>',
   close: '<path d="M6 6l12 12M18 6L6 18"/>',

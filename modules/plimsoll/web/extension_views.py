@@ -1,0 +1,71 @@
+"""Extensions' tabs and panels, with a guard around building them and around their listeners."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any, Literal
+
+import gradio as gr
+
+from plimsoll.core.errors import PlimsollError
+from plimsoll.extension.values import View
+from plimsoll.plugins.extension import Extension
+from plimsoll.plugins.extensions import Extensions
+from plimsoll.plugins.faults import describe_fault
+from plimsoll.web.parts import text
+
+
+def style_class(extension: Extension) -> str:
+    """By which the page hides what belongs to one that has failed."""
+    return f"extension-{extension.name.encode(errors='surrogateescape').hex()}"
+
+
+class ExtensionViews:
+    def __init__(self, extensions: Extensions, page: gr.Blocks) -> None:
+        self._views = extensions.gather("views", View)
+        self._page = page
+        self._owners: dict[int, Extension] = {}  # by listener
+        self._process: Callable[..., Any] = page.process_api
+        if self._views:
+            page.process_api = self._guarded  # type: ignore[method-assign]
+
+    @property
+    def are_whole(self) -> bool:
+        return all(extension.is_running for extension, _ in self._views)
+
+    def add(self, place: Literal["tab", "panel"]) -> None:
+        for number, (extension, view) in enumerate(self._views):
+            if extension.is_running and (view.place == "tab") == (place == "tab"):
+                before = set(self._page.fns)
+                with extension.guard("its UI"):
+                    self._build(view, f"{style_class(extension)}-{number}")
+                for listener in self._page.fns.keys() - before:
+                    self._page.fns[listener].api_visibility = "private"
+                    self._owners[listener] = extension
+
+    def _build(self, view: View, element_id: str) -> None:
+        if view.place == "tab":
+            with gr.Tab(view.title, elem_id=element_id), gr.Column(elem_classes="extension-view"):
+                view.build()
+        else:
+            with gr.Column(elem_id=element_id, elem_classes=["card", "extension-view"]):
+                text(view.title, "h2")
+                view.build()
+
+    async def _guarded(self, block_fn: Any, *arguments: Any, **named: Any) -> Any:
+        extension = self._owners.get(block_fn if isinstance(block_fn, int) else block_fn._id)
+        if extension and not extension.is_running:
+            raise _shown(extension.problem or f"The extension {extension.name} is switched off.")
+        try:
+            return await self._process(block_fn, *arguments, **named)
+        except (gr.Error, StopAsyncIteration):
+            raise
+        except (Exception, SystemExit) as error:
+            if not extension:
+                raise
+            if not isinstance(error, PlimsollError):
+                extension.fail("its UI", describe_fault(error, extension.found.folder))
+            raise _shown(extension.problem or str(error)) from None
+
+
+def _shown(message: str) -> gr.Error:
+    return gr.Error(escape(message), print_exception=False)

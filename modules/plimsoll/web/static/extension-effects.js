@@ -1,0 +1,65 @@
+// What extensions do to the whole page: their styles and scripts, their media, and word of their failures.
+
+import { el, fill, openTab, redraw } from "./dom.js";
+import { act, publish, watch } from "./live.js";
+import { onMessage } from "./slots.js";
+
+const RETURN_KEY = "plimsoll.returnToExtensions";
+const TOLD_KEY = "plimsoll.extensionProblems";
+const MEDIA = /^data:(image|audio)\//;
+
+export function applyExtensions() {
+  const styles = document.body.appendChild(el("div", { hidden: true }));
+  const started = new Set();
+  let edition;
+  watch("extensions", ({ edition: newest, list }) => {
+    if ((edition ??= newest) !== newest) return reload();
+    redraw(styles, list.map(rules), () => list.map(rules).map((css) => css && el("style", {}, css)));
+    for (const { name, js } of list) {
+      if (!js) started.delete(name);
+      else if (!started.has(name)) run(name, js);
+      if (js) started.add(name);
+    }
+    tell(list.map((each) => each.problem).filter(Boolean));
+  });
+  onMessage(showMedia);
+  if (sessionStorage.getItem(RETURN_KEY)) setTimeout(() => openTab("extensions"));
+  sessionStorage.removeItem(RETURN_KEY);
+}
+
+/** Tabs and panels have come or gone, and Gradio draws those only when the page loads. */
+function reload() {
+  if (document.querySelector('#extensions-tab-button[aria-selected="true"]')) sessionStorage.setItem(RETURN_KEY, "yes");
+  location.reload();
+}
+
+function rules({ on, chosen, css, styleClass }) {
+  return chosen && !on ? `[id^="${styleClass}-"] { display: none !important; }` : css;
+}
+
+async function run(name, source) {
+  try {
+    await new (async () => {}).constructor(source)();
+  } catch (error) {
+    act("extension_script_failed", { name, fault: String(error) });
+  }
+}
+
+/** Each once. The Extensions tab goes on showing them. */
+function tell(problems) {
+  const told = JSON.parse(sessionStorage.getItem(TOLD_KEY) ?? "[]");
+  const news = problems.filter((each) => !told.includes(each));
+  sessionStorage.setItem(TOLD_KEY, JSON.stringify(problems));
+  if (news.length) publish("problem", news.join(" "));
+}
+
+function showMedia(node, { extras }) {
+  const given = extras?.display?.media;
+  const media = Array.isArray(given) ? given.filter((address) => MEDIA.test(address)) : [];
+  if (!media.length && !node.parts.media) return;
+  if (!node.parts.media) node.parts.content.after((node.parts.media = el("div.media")));
+  if (String(media) === node.parts.media.shown) return;
+  node.parts.media.shown = String(media);
+  const draw = (src) => (src.startsWith("data:image") ? el("img", { src, alt: "A picture from an extension" }) : el("audio", { src, controls: true }));
+  fill(node.parts.media, media.map(draw));
+}
