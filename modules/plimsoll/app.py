@@ -11,6 +11,7 @@ from plimsoll.chats.attachments.planner import DocumentPlanner
 from plimsoll.chats.attachments.service import Attachments
 from plimsoll.chats.database import Database
 from plimsoll.chats.extended import ExtendedPlanner, pass_greetings
+from plimsoll.chats.functions.service import Functions
 from plimsoll.chats.service import Chats
 from plimsoll.chats.setup import ChatSetup, cast_for, setup_for_new_chats
 from plimsoll.chats.story import Stories
@@ -115,7 +116,9 @@ class App(Runtime):
         self.models.save_prompts_in(self.saved_prompts)
         self.library = Library(folders.data)
         ordinary = partial(plan_turn, renderer=self.renderer, library=self.library)
-        planner = ExtendedPlanner(DocumentPlanner(ordinary, self.analyses), self.extensions, self.library)
+        self.functions = Functions(self.extensions, folders)
+        reading = DocumentPlanner(self.functions.planner(ordinary), self.analyses)
+        planner = ExtendedPlanner(reading, self.extensions, self.library)
         self.chats = Chats(self._database, backend, planner, sampling, self._new_setup, self.saved_prompts)
         self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)

@@ -108,7 +108,7 @@ def _with(turn: Turn, messages: Sequence[values.Message], options: Mapping[str, 
     stored: dict[int | None, Message] = {message.id: message for message in turn.branch}
     branch = [
         replace(
-            stored.pop(each.id, None) or Message(-place, "user", ""),
+            stored.pop(each.id, Message(-place, "user", "")),
             role=_ROLES.get(each.role, "system"),
             content=each.text,
         )

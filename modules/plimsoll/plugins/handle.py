@@ -64,7 +64,7 @@ class ExtensionHandle:
     @property
     def model(self) -> Model | None:
         model = self._loaded()
-        return model and Model(model.facts.name, model.loader, model.n_ctx)
+        return Model(model.facts.name, model.loader, model.n_ctx) if model else None
 
     def presets(self) -> list[str]:
         return [AUTOMATIC, *(preset.name for preset in self._host.parameters.presets.usable())]
@@ -107,7 +107,7 @@ class ExtensionHandle:
         return backend, backend.wait_until_ready()
 
     def _sampling(self, model: LoadedModel | None, preset: str | None) -> SamplingOptions:
-        facts, parameters = model and model.facts, self._host.parameters
+        facts, parameters = model.facts if model else None, self._host.parameters
         return (parameters.for_programs(facts, preset) if preset else parameters.for_page(facts)).options
 
     def _exchange(self, model: LoadedModel, messages: Sequence[Message]) -> Exchange:
