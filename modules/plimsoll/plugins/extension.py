@@ -33,6 +33,7 @@ class Extension:
         self.problem: str | None = None  # whole sentences that name it
         self._on_change = on_change
         self._stopped = threading.Lock()  # taken once
+        self._endings: list[Callable[[], None]] = []
         # A manager for each, so that a fault is known to be this one's and the next still runs.
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(Hooks)
@@ -84,6 +85,12 @@ class Extension:
             self.notices = (*self.notices[-9:], text)
             self._on_change()
 
+    def when_stopped(self, action: Callable[[], None]) -> None:
+        """After its `teardown`, or at once if that is past. It may run twice."""
+        self._endings.append(action)
+        if not self.is_running:
+            action()
+
     def stop(self) -> None:
         if not self._stopped.acquire(blocking=False):
             return
@@ -93,6 +100,8 @@ class Extension:
         except (Exception, SystemExit) as error:
             if not self.problem:
                 self.notify(f"Its hook teardown failed. {describe_fault(error, self.found.folder)}")
+        for action in self._endings:
+            action()
 
 
 def one_of(*kinds: type[_T]) -> Callable[[Any], _T]:
