@@ -58,6 +58,10 @@ class Setting:
     choices: tuple[str, ...] = ()
     multiline: bool = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.default, bool | int | float | str):
+            raise TypeError(f"The default of the setting {self.name} must be a bool, a number or a string")
+
 
 @dataclass(frozen=True)
 class View:
