@@ -1,6 +1,7 @@
 """What choosing a token costs at a large vocabulary, beside transformers' processors on the same logits.
 
 Run it with `python benchmarks/sampler.py`. It exits with 1 if a usual preset misses the target.
+With --heads it counts instead what would be copied from a GPU, by taking a GPU's path on the CPU.
 """
 
 import argparse
@@ -19,7 +20,9 @@ import transformers
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
 
+from plimsoll.loaders.device_logits import DeviceLogits
 from plimsoll.loaders.heavy import ArrayLogits, Model, Scores
+from plimsoll.loaders.transformers.sequences import TorchRows
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.worker.sampling.sampler import Sampler
 
@@ -36,6 +39,16 @@ USUAL: dict[str, dict[str, Any]] = {
 }
 WHOLE_HISTORY = {"repetition_penalty": 1.1, "repetition_penalty_range": 0}
 REPEATS = {"dry_multiplier": 0.8, "no_repeat_ngram_size": 4}
+ON_HEADS = {name: changes for name, changes in USUAL.items() if changes != {"top_p": 1}} | {
+    "temperature 0.2, top-p 0.9": {"temperature": 0.2, "top_p": 0.9},
+    "temperature 1.5, top-p 0.95": {"temperature": 1.5},
+}
+QUESTIONS = (
+    "Write a story about a harbour master.",
+    "Explain how a refrigerator works.",
+    "Write a Python function that merges two sorted lists, and explain it.",
+    "Give me advice for a first job interview.",
+)
 
 
 def real_logits(size: int, count: int) -> list[Scores]:
@@ -86,6 +99,64 @@ def theirs(options: SamplingOptions, history: Sequence[int]) -> Callable[[Scores
     return step
 
 
+class CountedRows(TorchRows):
+    copied = 0  # bytes
+    missed = False
+
+    def fetch(self, rows: slice) -> Scores:
+        scores = super().fetch(rows)
+        self.copied += 2 * scores.size  # a GPU's logits have 16 bits
+        self.missed = True
+        return scores
+
+    def fetch_heads(self, temperatures: Sequence[float]) -> Scores:
+        heads = super().fetch_heads(temperatures)
+        self.copied += heads.nbytes
+        return heads
+
+
+def count_copies(length: int) -> None:
+    """Each preset writes its own replies. Each token is also drawn from the whole row, to compare."""
+    network = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+    chats = [[{"role": "user", "content": question}] for question in QUESTIONS] * len(ON_HEADS)
+    batch = tokenizer.apply_chat_template(
+        chats, add_generation_prompt=True, padding=True, return_tensors="pt"
+    )
+    size, ends = network.config.vocab_size, {tokenizer.eos_token_id}
+    known = SimpleNamespace(end_ids=ends, suppressed_ids=set())
+    model = cast(Model, SimpleNamespace(tokenizer=known, vocabulary_size=size))
+    names = [name for name in ON_HEADS for _ in QUESTIONS]
+    samplers = [
+        Sampler.start(SamplingOptions().updated(ON_HEADS[name]), seed, ids[mask > 0].tolist(), model)
+        for seed, (name, ids, mask) in enumerate(
+            zip(names, batch.input_ids, batch.attention_mask, strict=True)
+        )
+    ]
+    steps: dict[str, list[tuple[bool, int, bool]]] = {name: [] for name in ON_HEADS}
+    ended: set[int] = set()
+
+    def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        forced = torch.full_like(logits, -torch.inf)
+        for lane, row in enumerate(logits.bfloat16()):
+            if lane not in ended:
+                sampler, rows = samplers[lane], CountedRows(row[None], gives_heads=True)
+                token = sampler.choose(DeviceLogits(rows, 0))
+                same = token == sampler.choose(ArrayLogits(row.float().numpy()))
+                steps[names[lane]].append((not rows.missed, rows.copied, same))
+                samplers[lane], forced[lane, token] = sampler.after(token), 0
+                if token in ends:
+                    ended.add(lane)
+        return forced
+
+    network.generate(**batch, do_sample=False, max_new_tokens=length, logits_processor=[choose])
+    print(f"A whole row in 16 bits has {2 * size / 1024:.0f} KiB.\n")
+    print("| Preset | Tokens | Served by the head | KiB a token | Same token |\n|---|---|---|---|---|")
+    for name, its in steps.items():
+        served, copied, same = np.mean(its, axis=0)
+        print(f"| {name} | {len(its)} | {served:.1%} | {copied / 1024:.1f} | {same:.1%} |")
+
+
 def milliseconds(step: Callable[[Scores], None], rows: Sequence[Scores], passes: int) -> float:
     """CPU time a token: the mean over a pass, since flat rows cost more, and the median of the passes."""
     times = []
@@ -100,8 +171,13 @@ def milliseconds(step: Callable[[Scores], None], rows: Sequence[Scores], passes:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vocabulary", type=int, default=150_000)
-    size = parser.parse_args().vocabulary
+    parser.add_argument("--heads", action="store_true")
+    arguments = parser.parse_args()
+    size = arguments.vocabulary
     torch.set_num_threads(1)
+    if arguments.heads:
+        count_copies(length=128)
+        return 0
     timed = partial(milliseconds, rows=real_logits(size, count=48))
     # Words follow Zipf's law.
     history = (np.random.default_rng(0).zipf(1.1, 100_000) % size).tolist()

@@ -69,11 +69,27 @@ class Step:
         return self.drafted + 1 if self.wants_logits else 0
 
 
+@dataclass(frozen=True)
+class Head:
+    """All the logits of a row that are above a floor, and what the others come to."""
+
+    tokens: NDArray[np.intp]  # ascending
+    values: Scores  # the caller may change them
+    floor: float
+    rest: float  # the sum of exp((logit - floor) / temperature) over the others; NaN if any logit is
+
+
 class Logits(Protocol):
     """Valid until the next `forward`. Lazy, so that a GPU need not copy a vocabulary for each token."""
 
     def best(self) -> tuple[int, float]:
         """The likeliest token and its logit, which is NaN if any logit is."""
+
+    def head(self, temperature: float) -> Head | None:
+        """The few hundred highest. None where the whole row is at hand anyway."""
+
+    def expect_head(self, temperature: float) -> None:
+        """Says that `head` will be asked, so that rows at different temperatures still share one wait."""
 
     def all(self) -> Scores:
         """A copy that the caller may change."""
@@ -88,6 +104,12 @@ class ArrayLogits:
     def best(self) -> tuple[int, float]:
         token = int(self._values.argmax())
         return token, float(self._values[token])
+
+    def head(self, temperature: float) -> Head | None:
+        return None
+
+    def expect_head(self, temperature: float) -> None:
+        """There is nothing to wait for."""
 
     def all(self) -> Scores:
         return self._values.copy()

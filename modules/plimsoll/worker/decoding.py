@@ -67,6 +67,10 @@ class SingleLane:
     def narrow(self, width: int) -> None:
         """It is as narrow as can be."""
 
+    def expect(self, logits: Logits) -> None:
+        if not self._processors.are_running:
+            self._sampler.expect(logits)
+
     def advance(self, logits: Sequence[Logits], limit: FinishReason | None) -> Advance:
         token = self._sampler.choose(self._processors.apply(logits[0], self.lanes[0], self._sampler))
         if token in self._tokenizer.end_ids:

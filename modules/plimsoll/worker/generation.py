@@ -116,6 +116,11 @@ class Generation:
             return survey.along[self._rounds : -1][:most]
         return self._guesser.guesses(self.decoder.lanes[0], most) if self._guesser and self._rounds else ()
 
+    def expect(self, logits: Sequence[Logits]) -> None:
+        """Call it on all of a step's generations before any advances, so that a device is asked once."""
+        if isinstance(self.decoder, SingleLane):
+            self.decoder.expect(logits[0])
+
     def check(self, guesses: Sequence[int], logits: Sequence[Logits]) -> int:
         """Takes rounds for as long as they choose what was guessed, and says how many guesses were right.
 

@@ -58,6 +58,10 @@ class Processors:
                 with self._guard(processor):
                     self._started.append((processor, imports.start(processor)))
 
+    @property
+    def are_running(self) -> bool:
+        return bool(self._started)
+
     def apply(self, logits: Logits, lane: Sequence[int], sampler: Sampler) -> Logits:
         """`logits` stay as they are: they may be kept for the next reply, or be reported."""
         if not self._started:

@@ -120,6 +120,8 @@ class Scheduler:
                 self._fail(generation, message)
             return
         for generation, its_logits in logits.items():
+            generation.expect(its_logits)
+        for generation, its_logits in logits.items():
             self._advance(generation, its_logits)
 
     def _held(self) -> int:

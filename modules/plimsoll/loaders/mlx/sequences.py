@@ -7,12 +7,13 @@ from typing import Any
 
 import mlx.core as mx
 
+from plimsoll.loaders.device_logits import DeviceLogits
 from plimsoll.loaders.heavy import LoadReport, Logits, State, Step, Tokenizer
 from plimsoll.loaders.mlx import batching, caches, head_start, trials
 from plimsoll.loaders.mlx.cache_states import adopted_cache, export_cache
 from plimsoll.loaders.mlx.caches import Cache
 from plimsoll.loaders.mlx.limits import CACHE_STEP
-from plimsoll.loaders.mlx.logits import LogitRows, MlxLogits
+from plimsoll.loaders.mlx.logits import MlxRows
 
 
 class MlxSequences:
@@ -23,6 +24,7 @@ class MlxSequences:
         self.report = replace(report, checks_drafts=self.always_rewinds)
         batching.route_attention(network)
         self.batches = trials.can_batch(network, empty)
+        self.gives_heads = mx.default_device().type == mx.gpu
         self._network = network
         self._empty = empty
         self._caches: dict[int, Cache] = {}
@@ -104,11 +106,12 @@ class MlxSequences:
         cache = rows[0] if len(rows) == 1 else batching.together(rows)
         tokens = mx.array([list(step.tokens[-width:]) for step in steps])
         with head_start.marked(cache):
-            logits = LogitRows(self._network(tokens, cache=cache).reshape(len(steps) * width, -1))
+            values = self._network(tokens, cache=cache).reshape(len(steps) * width, -1)
+        logits = MlxRows(values, self.gives_heads)
         # The logits depend on all of an attention cache. Other states would be left as a growing graph.
         states = [] if self.batches else [caches.arrays(row) for row in rows]
         mx.async_eval(logits.arrays, states)
         return {
-            step.seq: [MlxLogits(logits, row * width + index) for index in range(width)]
+            step.seq: [DeviceLogits(logits, row * width + index) for index in range(width)]
             for row, step in enumerate(steps)
         }

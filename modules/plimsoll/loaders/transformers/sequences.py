@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 
 import torch
 
+from plimsoll.loaders.device_logits import HEAD_SIZE, DeviceLogits, DeviceRows
 from plimsoll.loaders.heavy import LoadReport, Logits, Scores, State, Step, Tokenizer
 from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
 
@@ -20,6 +20,7 @@ class TorchSequences:
         self.network = model
         self.caches = caches
         self._on_cpu = model.device.type == "cpu"
+        self.gives_heads = not self._on_cpu
         self._bfloat16 = model.dtype == torch.bfloat16
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
@@ -27,11 +28,11 @@ class TorchSequences:
             return []
         tokens = sum(len(step.tokens) for step in steps)
         with torch.inference_mode(), _without_onednn(self._on_cpu and self._bfloat16 and tokens == 1):
-            rows = _Rows(self.caches.run(steps))
+            rows = TorchRows(self.caches.run(steps), self.gives_heads)
         wanted = sum(step.outputs for step in steps)
         if not self._on_cpu and tokens > wanted:
             torch.accelerator.synchronize()  # or a GPU's work would escape the timing of chunks
-        return [TorchLogits(rows, index) for index in range(wanted)]
+        return [DeviceLogits(rows, index) for index in range(wanted)]
 
     def rewind(self, seq: int, keep: int) -> bool:
         return self.caches.rewind(seq, keep)
@@ -57,37 +58,31 @@ class TorchSequences:
         self.caches.drop(seq)
 
 
-class _Rows:
-    """The logits of one `forward`. Whatever is asked of one row is fetched for all, so a GPU stops once."""
-
-    def __init__(self, logits: Tensor) -> None:
+class TorchRows(DeviceRows):
+    def __init__(self, logits: Tensor, gives_heads: bool) -> None:
+        super().__init__(gives_heads)
         self._logits = logits
 
-    @cached_property
-    def best(self) -> list[tuple[int, float]]:
+    def fetch_best(self) -> list[tuple[int, float]]:
         if self._logits.device.type == "cpu":  # where NumPy is several times faster at this
-            return [(int(token := row.argmax()), float(row[token])) for row in self.scores]
+            rows = map(self.row, range(len(self._logits)))
+            return [(int(token := row.argmax()), float(row[token])) for row in rows]
         values, tokens = self._logits.max(dim=-1)
         pairs = torch.stack([tokens.float(), values.float()], dim=1)  # one copy; exact up to 2**24 tokens
         return [(int(token), value) for token, value in pairs.tolist()]
 
-    @cached_property
-    def scores(self) -> Scores:
-        scores: Scores = self._logits.cpu().float().numpy()
+    def fetch(self, rows: slice) -> Scores:
+        scores: Scores = self._logits[rows].cpu().float().numpy()
         return scores
 
-
-class TorchLogits:
-    def __init__(self, rows: _Rows, index: int) -> None:
-        self._rows = rows
-        self._index = index
-
-    def best(self) -> tuple[int, float]:
-        return self._rows.best[self._index]
-
-    def all(self) -> Scores:
-        scores: Scores = self._rows.scores[self._index].copy()
-        return scores
+    def fetch_heads(self, temperatures: Sequence[float]) -> Scores:
+        logits = self._logits.float()
+        values, tokens = logits.topk(min(HEAD_SIZE, logits.shape[-1]), sorted=False)
+        gaps = logits - values.amin(dim=-1, keepdim=True)
+        gaps = gaps.masked_fill(gaps > 0, -torch.inf)
+        rests = [(gaps / each).exp().sum(dim=-1, keepdim=True) for each in temperatures]
+        heads: Scores = torch.cat([values, tokens.float(), *rests], dim=-1).cpu().numpy()
+        return heads
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """Choosing the next token."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from plimsoll.loaders.heavy import Logits, Model, Scores
+from plimsoll.loaders.heavy import Head, Logits, Model, Scores
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.worker.constraints.constraint import Constraint
 from plimsoll.worker.sampling import penalties
-from plimsoll.worker.sampling.candidates import Candidates, Indexes, NothingLeft, require_sound
+from plimsoll.worker.sampling.candidates import LARGEST_LOGIT, Candidates, Indexes, NothingLeft, require_sound
 from plimsoll.worker.sampling.chain import PENALTIES, Link, build_chain
+from plimsoll.worker.sampling.head import HeadRoute
 from plimsoll.worker.sampling.randomness import uniform
 from plimsoll.worker.sampling.stage import Remembering
 
@@ -34,13 +36,14 @@ class _FixedRules:
     def banned(self, position: int) -> Indexes:
         return self._banned_at_first if position < self._min_length else self._banned_later
 
-    def apply(self, scores: Scores, position: int, constraint: Constraint | None) -> Candidates:
-        candidates, banned = Candidates(scores), self.banned(position)
+    def apply(self, candidates: Candidates, position: int, constraint: Constraint | None) -> Candidates:
+        """With a constraint, the candidates are the whole vocabulary."""
+        banned = self.banned(position)
         if len(self.biased):
             penalties.add(candidates, self.biased, self._biases)
         if constraint:
             allowed = constraint.allowed
-            np.putmask(scores, ~allowed, -np.inf)
+            np.putmask(candidates.scores, ~allowed, -np.inf)
             if np.count_nonzero(allowed[banned]) == np.count_nonzero(allowed):
                 return candidates  # the grammar outranks bans that would leave it nothing
         return penalties.forbid(candidates, banned)
@@ -55,6 +58,7 @@ class Sampler:
     rules: _FixedRules
     chain: Sequence[Link]
     constraint: Constraint | None = None
+    route: HeadRoute | None = None
     position: int = 0
 
     @classmethod
@@ -67,7 +71,8 @@ class Sampler:
         constraint: Constraint | None = None,
     ) -> "Sampler":
         chain = build_chain(options, seed, opening, model)
-        return cls(options.greedy, seed, _FixedRules(options, model), chain, constraint)
+        route = None if constraint else HeadRoute.of(options, chain)
+        return cls(options.greedy, seed, _FixedRules(options, model), chain, constraint, route)
 
     @property
     def is_finished(self) -> bool:
@@ -81,10 +86,15 @@ class Sampler:
             for name, stage in self.chain
         ]
         constraint = self.constraint and self.constraint.after(token)
-        return Sampler(self.greedy, self.seed, self.rules, chain, constraint, self.position + 1)
+        return Sampler(self.greedy, self.seed, self.rules, chain, constraint, self.route, self.position + 1)
+
+    def expect(self, logits: Logits) -> None:
+        """Says what `choose` will ask of them."""
+        if self.route and self.route.is_open(self.position) and not self._takes_the_best:
+            logits.expect_head(self.route.temperature)
 
     def choose(self, logits: Logits) -> int:
-        if self.greedy and not self.chain and not len(self.rules.biased):
+        if self._takes_the_best:
             token, logit = logits.best()
             require_sound(logit)
             fits = not self.constraint or self.constraint.allowed[token]
@@ -96,10 +106,19 @@ class Sampler:
             require_sound(float(scores.max()))
             return scores
 
-        candidates = self.candidates(read)
+        candidates = self.by_head(logits) or self.candidates(read)
         if self.greedy:
             return candidates.token_at(int(candidates.scores.argmax()))
         return candidates.draw(uniform(self.seed, self.position, "token"))
+
+    def by_head(self, logits: Logits) -> Candidates | None:
+        """What `candidates` would give, if the head of the logits tells."""
+        route = self.route
+        if not (route and route.is_open(self.position) and (head := logits.head(route.temperature))):
+            return None
+        left = self._left_of(head, route)
+        route.note(self.position, told=left is not None)
+        return left
 
     def candidates(self, read: Callable[[], Scores]) -> Candidates:
         """What the whole chain leaves, of which one at least is possible. `read` gives a fresh copy."""
@@ -122,19 +141,35 @@ class Sampler:
             self._penalise(self._allowing_repeats(), scores)
         return scores
 
+    @property
+    def _takes_the_best(self) -> bool:
+        return self.greedy and not self.chain and not len(self.rules.biased)
+
+    def _left_of(self, head: Head, route: HeadRoute) -> Candidates | None:
+        """Faults are left to the whole row, which has the messages and the ways out."""
+        if not (len(head.tokens) and math.isfinite(head.rest) and abs(head.values.max()) < LARGEST_LOGIT):
+            return None
+        candidates = self.rules.apply(Candidates(head.values, head.tokens), self.position, None)
+        ruled = len(self.rules.biased) + len(self.rules.banned(self.position))
+        with suppress(NothingLeft), np.errstate(over="ignore", divide="ignore"):
+            if left := route.run(self.chain, head, candidates, ruled):
+                left.top_score()
+                return left
+        return None
+
     def _allowing_repeats(self) -> list[Link]:
         """For where a grammar demands one."""
         return [link for link in self.chain if link[0] != "no_repeat_ngram"]
 
     def _penalise(self, chain: Sequence[Link], scores: Scores) -> None:
-        candidates = self.rules.apply(scores, self.position, self.constraint)
+        candidates = self.rules.apply(Candidates(scores), self.position, self.constraint)
         for name, stage in chain:
             if name in PENALTIES:
                 with np.errstate(over="ignore"):
                     stage(candidates)
 
     def _run(self, chain: Sequence[Link], scores: Scores) -> Candidates:
-        candidates = self.rules.apply(scores, self.position, self.constraint)
+        candidates = self.rules.apply(Candidates(scores), self.position, self.constraint)
         if self.constraint:
             candidates = candidates.possible()  # often a handful, which the chain is quick with
         # Both lead to minus infinity, which rightly stands for a token that cannot be drawn.
