@@ -22,8 +22,9 @@ Item = TypeVar("Item", Character, Persona)
 
 # The first that exists is read. Only .yaml is written, so a file of another kind stays as it came.
 _SOURCES = (".yaml", ".yml", ".json", ".png")
-_PICTURES = (".avatar.png", ".png", ".jpg", ".jpeg", ".webp")
-_STORED_PIXELS = 512
+AVATAR = ".avatar.png"
+_PICTURES = (AVATAR, ".png", ".jpg", ".jpeg", ".webp")
+STORED_PIXELS = 512
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Shelf(Generic[Item]):
     def save(self, name: str | None, fields: Fields, picture: bytes | None = None) -> str:
         """Returns the id, a new one for None. A picture of None stays as it is, and an empty one goes."""
         item = self._parse(fields)
-        small = picture and shrink(picture, _STORED_PIXELS)
+        small = picture and shrink(picture, STORED_PIXELS)
         with self._lock:
             if name is None:
                 name, others = free_name(self.folder, item.name.replace(".", " ")), {}
@@ -137,7 +138,7 @@ class Shelf(Generic[Item]):
     def _set_picture(self, name: str, png: bytes) -> None:
         """NAME.png may be the user's only copy of a card, so it is hidden, if need be by an empty file."""
         if png or self._first(name, _PICTURES[1:]):
-            write_atomically(self._path(name, _PICTURES[0]), png)
+            write_atomically(self._path(name, AVATAR), png)
         else:
             self._remove(name, _PICTURES[:1])
 

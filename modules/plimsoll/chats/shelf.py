@@ -144,6 +144,13 @@ class Shelf:
         finally:
             self.list_revision = next(self._counter)
 
+    def notice_changes(self, chat_ids: Iterable[str]) -> None:
+        """For chats that were written through another connection to the database."""
+        with self._lock:
+            for chat_id in chat_ids:
+                self._branches.forget(chat_id)
+                self._changed(chat_id)
+
     def close(self) -> None:
         """Stops every reply and saves it."""
         self._replies.close()

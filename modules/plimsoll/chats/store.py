@@ -62,6 +62,9 @@ class StoredChat(Tree):
         self.update(title=title)
         index_title(self.connection, self.chat_id, title)
 
+    def backdate(self, message_id: int, created_at: float) -> None:
+        self.connection.execute("UPDATE messages SET created_at = ? WHERE id = ?", [created_at, message_id])
+
     def files(self) -> dict[str, str]:
         rows = self.connection.execute("SELECT key, text FROM chat_files WHERE chat_id = ?", [self.chat_id])
         return {row["key"]: row["text"] for row in rows}

@@ -22,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         command, arguments = parse(sys.argv[1:] if argv is None else argv)
         _log_to_standard_error(arguments.verbose)
+        for notice in arguments.notices:
+            logging.getLogger(__name__).info("%s", notice)
         status = command.run(arguments, Folders.locate(arguments.user_data_dir))
         sys.stdout.flush()
         return status

@@ -2,7 +2,8 @@
 
 import argparse
 import importlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NoReturn, Protocol
 
 from plimsoll import __version__
@@ -11,8 +12,22 @@ from plimsoll.cli.config_file import config_words, switch_words
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.declare import unknown_name
+from plimsoll.options.settings import read_yaml_mapping
+from plimsoll.textgen.flags import Translation
+from plimsoll.textgen.flags_file import FLAGS_FILE, read_flags_file
 
-COMMANDS = ("doctor", "download", "convert", "plan", "bench", "batch", "summarize", "compare", "export-chats")
+COMMANDS = (
+    "doctor",
+    "download",
+    "convert",
+    "plan",
+    "bench",
+    "batch",
+    "summarize",
+    "compare",
+    "export-chats",
+    "import-textgen",
+)
 _DEFAULT_COMMAND = "serve"
 
 
@@ -33,11 +48,12 @@ class _Parser(argparse.ArgumentParser):
     def format_help(self) -> str:
         if " " in self.prog:
             return super().format_help()
-        lines = [f"  {name:<14}{_import(name).HELP}" for name in COMMANDS]
+        lines = [f"  {name:<16}{_import(name).HELP}" for name in COMMANDS]
         return "\n".join([super().format_help(), "commands (each has its own --help):", *lines, ""])
 
 
 def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
+    """The arguments' `notices` are for the log."""
     words = list(argv)
     # Only flags that every command takes may stand before the command.
     at = 0
@@ -52,15 +68,80 @@ def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
         raise PlimsollError(unknown_name("command", name, list(COMMANDS)))
     parser = build_parser(name)
     flags = parser._option_string_actions
-    words = list(_checked(words, flags))
-    finder = _Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
-    finder.add_argument("--config", type=path_from)
-    if config := finder.parse_known_args(words)[0].config:
+    translation, notices = Translation(), list[str]()
+    named = list(words)  # with the switches that are turned off, which leave no word
+    words = list(_checked(words, flags, translation))
+    if config := _path_after("--config", words, parser):
         words = config_words(config, flags, words, _every_flag) + words
-    return _import(name), parser.parse_args(words)
+        named += [f"--{key.lstrip('-')}" for key in read_yaml_mapping(config)]
+    if name == _DEFAULT_COMMAND and not {"-h", "--help", "--version"} & set(words):
+        decided = {_destination(word, flags) for word in (*named, *words)}
+        words = _standing_words(parser, words, decided, translation, notices) + words
+    arguments = parser.parse_args(words)
+    translation.finish(arguments)
+    arguments.notices = notices + translation.notices()
+    return _import(name), arguments
 
 
-def _checked(words: list[str], flags: Mapping[str, argparse.Action]) -> Iterator[str]:
+def _standing_words(
+    parser: argparse.ArgumentParser,
+    typed: list[str],
+    decided: Collection[str | None],
+    translation: Translation,
+    notices: list[str],
+) -> list[str]:
+    """From the checkout's CMD_FLAGS.txt, and over that the data folder's, less what is `decided`."""
+    flags = parser._option_string_actions
+
+    def read(folder: Path) -> list[str]:
+        path = folder / FLAGS_FILE
+        if not (written := read_flags_file(path)):
+            return []
+        try:
+            words = list(_checked(written, flags, translation))
+            if parser.parse_args(words).config:
+                raise PlimsollError("--config belongs on the command line.")
+        except PlimsollError as error:
+            raise PlimsollError(f"In {path}: {error}") from None
+        words = _without(words, decided, flags)
+        names = [word.partition("=")[0] for word in words if word.startswith("--")]  # a value may be a key
+        notices.append(f"Using {path}: {' '.join(names) or 'nothing in it applies'}")
+        return words
+
+    checkout = Folders.locate().checkout
+    under = read(checkout) if checkout else []
+    data = Folders.locate(_path_after("--user-data-dir", under + typed, parser)).data
+    over = read(data) if data != checkout else []
+    return _without(under, {_destination(word, flags) for word in over}, flags) + over
+
+
+def _without(
+    words: list[str], destinations: Collection[str | None], flags: Mapping[str, argparse.Action]
+) -> list[str]:
+    kept, keeping = [], True
+    for word in words:
+        if destination := _destination(word, flags):
+            keeping = destination not in destinations
+        if keeping:
+            kept.append(word)
+    return kept
+
+
+def _destination(word: str, flags: Mapping[str, argparse.Action]) -> str | None:
+    action = flags.get(_with_dashes(word).partition("=")[0])
+    return action.dest if action else None
+
+
+def _path_after(flag: str, words: list[str], parser: argparse.ArgumentParser) -> Path | None:
+    finder = _Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
+    finder.add_argument(flag, dest="path", type=path_from)
+    path: Path | None = finder.parse_known_args(words)[0].path
+    return path
+
+
+def _checked(
+    words: list[str], flags: Mapping[str, argparse.Action], translation: Translation
+) -> Iterator[str]:
     """Also lets a value begin with a dash, and a switch take true or false."""
     while words and words[0] != "--":
         word = words.pop(0)
@@ -69,7 +150,12 @@ def _checked(words: list[str], flags: Mapping[str, argparse.Action]) -> Iterator
             yield word
             continue
         if flag not in flags:
-            raise PlimsollError(unknown_name("flag", flag, list(flags)))
+            loads = "--loader" in flags  # textgen's flags mean nothing to the other commands
+            ours = translation.words_for(flag, value if equals else None, words) if loads else None
+            if ours is None:
+                raise PlimsollError(unknown_name("flag", flag, list(flags)))
+            words[:0] = ours
+            continue
         following = words[0] if words and not equals else None
         if flags[flag].nargs == "+":
             yield flag + equals + value

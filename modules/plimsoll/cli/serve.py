@@ -18,6 +18,7 @@ from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_t
 from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
+from plimsoll.cli.textgen_flags import add_textgen_flags, apply_textgen_flags, read_settings_flag
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.engine.queue_limit import QUEUE_LIMIT
@@ -65,6 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-extensions", action="store_true", help="Leave off those that were switched on on the page."
     )
     add_access_flags(parser)
+    add_textgen_flags(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -72,7 +74,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import App
 
     load_flags = read_load_flags(arguments)
-    sampling_flags = read_sampling_flags(arguments)
+    textgen_settings, sampling_flags = read_settings_flag(arguments.settings, read_sampling_flags(arguments))
     access, wanted = read_access(arguments), _wanted_ports(arguments)
     check_tls(arguments.ssl_certfile, arguments.ssl_keyfile)
     for warning in access_warnings(arguments, access, page=PAGE in wanted, api=API in wanted):
@@ -87,6 +89,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
                 App(folders, load_flags, sampling_flags, arguments.idle_timeout, arguments.queue_limit)
             )
         )
+        apply_textgen_flags(app, arguments, textgen_settings)
         saved = () if arguments.no_extensions else app.settings.current.extensions
         app.extensions.start([*arguments.extensions, *saved])
         _serve(app, arguments, access, listeners)

@@ -31,9 +31,14 @@ class Parameters:
         self.choices = 0  # counts the times that every control may have changed
         self._settings = settings
         self._flags = settings.sampling_flags
-        self._flagged = None if preset_flag is None else self._find(preset_flag)
+        self._flagged: Preset | None = None
         if preset_flag is not None:
-            settings.try_preset(_name(self._flagged), _replaced_by(self._flagged))
+            self.try_out(preset_flag)
+
+    def try_out(self, name: str) -> None:
+        """For this run, as `--preset` does."""
+        self._flagged = self._find(name)
+        self._settings.try_preset(_name(self._flagged), _replaced_by(self._flagged))
         if self._flagged and self._flagged.notice:
             _log.warning("%s", self._flagged.notice)
 

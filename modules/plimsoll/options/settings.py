@@ -52,6 +52,7 @@ class SettingsStore:
         self.problem: str | None = None  # why the file is neither used nor written
         self._unsaved: dict[str, Any] = {}
         self.current = self._stored("defaults apply and changes are not saved") or Settings()
+        self._last_saved = self.current
 
     def update(self, **changes: Any) -> None:
         """The file's other keys stay as they are now: a hand or a second Plimsoll may have changed them."""
@@ -59,11 +60,18 @@ class SettingsStore:
             self.current = self.current.model_copy(update=changes)
             self._unsaved |= changes
             if not self.problem and (stored := self._stored("changes are not saved")):
-                values = stored.model_copy(update=self._unsaved).model_dump(
-                    mode="json", exclude_defaults=True
-                )
+                merged = {
+                    name: _with_others_entries(name, value, self._last_saved, stored)
+                    for name, value in self._unsaved.items()
+                }
+                values = stored.model_copy(update=merged).model_dump(mode="json", exclude_defaults=True)
                 write_atomically(self._path, yaml.safe_dump(values, allow_unicode=True, sort_keys=False))
-                self._unsaved = {}
+                self._unsaved, self._last_saved = {}, self.current
+
+    def try_out(self, **changes: Any) -> None:
+        """As a flag does: the file gets one of these only if the page changes it."""
+        with self._lock:
+            self._last_saved = self.current = self.current.model_copy(update=changes)
 
     @property
     def preset(self) -> str | None:
@@ -106,6 +114,18 @@ class SettingsStore:
     def _save_sampling(self, preset: str | None, values: dict[str, Any], unflagged: Collection[str]) -> None:
         self._tried, self.sampling_flags = None, _without(self.sampling_flags, unflagged)
         self.update(preset=preset, sampling=values)
+
+
+def _with_others_entries(name: str, value: Any, known: Settings, stored: Settings) -> Any:
+    """Keeps what another process, such as an import, has added to a list since this one read it."""
+    if name == "model_folders":
+        added = (each for each in stored.model_folders if each not in known.model_folders)
+        return tuple(dict.fromkeys([*value, *added]))
+    if name in ("models", "templates", "extension_settings"):
+        return {
+            key: each for key, each in getattr(stored, name).items() if key not in getattr(known, name)
+        } | value
+    return value
 
 
 def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.engine.backend import LoadedModel
 from plimsoll.options.settings import ChosenTemplate, SettingsStore, read_yaml_mapping
 from plimsoll.prompts.chat import RenderedChat
 from plimsoll.prompts.renderer import Renderer
+from plimsoll.prompts.textgen_templates import template_in
 
-_SHIPPED = Path(__file__).with_name("templates")
+SUFFIXES = (".jinja", ".jinja2", ".yaml", ".yml")
+_NO_MODEL = TokenizerInfo(special_tokens={"bos_token": "", "eos_token": ""})
+SHIPPED = Path(__file__).with_name("templates")
 _MOST_CHARACTERS = 200_000
 _QUESTION, _ANSWER, _NEXT_QUESTION = "What is a Plimsoll line?", "A mark on a ship's hull.", "What is it for?"
 _SAMPLE = (
@@ -38,10 +42,10 @@ class TemplateChoices:
     def offer(self) -> Offer:
         """Ours, and the user's files, which hide ours of the same name."""
         sources, problems = {}, []
-        for path in (*sorted(_SHIPPED.iterdir()), *sorted(self.folder.glob("[!.]*"))):
+        for path in (*sorted(SHIPPED.iterdir()), *sorted(self.folder.glob("[!.]*"))):
             try:
-                if path.suffix in (".jinja", ".jinja2", ".yaml", ".yml"):
-                    sources[path.stem] = _read(path)
+                if path.suffix.lower() in SUFFIXES:
+                    sources[path.stem] = read_template(path)
             except PlimsollError as error:
                 problems.append(str(error))
         return Offer(sources, tuple(problems))
@@ -64,9 +68,16 @@ class TemplateChoices:
 
     def sample(self, model: LoadedModel, source: str) -> RenderedChat:
         """A short chat in this template, with the strings that end a reply. Raises if it does not work."""
+        return self._sample(model.tokenizer, source)
+
+    def for_any_model(self, source: str) -> ChosenTemplate:
+        """For one that is not loaded. Raises if the template does not work."""
+        return ChosenTemplate(source=source, stop=self._sample(_NO_MODEL, source).stop)
+
+    def _sample(self, tokenizer: TokenizerInfo, source: str) -> RenderedChat:
         if not 0 < len(source.strip()) <= _MOST_CHARACTERS or re.search("[\ud800-\udfff]", source):
             raise PlimsollError(f"A template must be text of 1 to {_MOST_CHARACTERS:,} characters.")
-        chat = self._renderer.render(replace(model.tokenizer, chat_template=source, stop=()), _SAMPLE)
+        chat = self._renderer.render(replace(tokenizer, chat_template=source, stop=()), _SAMPLE)
         if chat.failure:
             raise PlimsollError(f"This template does not work: {chat.failure}.")
         if _NEXT_QUESTION not in chat.prompt.text:
@@ -82,11 +93,15 @@ def _turn_endings(sample: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found[0] for found in markers if found and re.search(r"\W", found[0])))
 
 
-def _read(path: Path) -> str:
-    if path.suffix in (".yaml", ".yml"):
-        if isinstance(source := read_yaml_mapping(path).get("instruction_template"), str):
+def read_template(path: Path) -> str:
+    """As Jinja, whatever its form."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        if source := template_in(read_yaml_mapping(path)):
             return source
-        raise PlimsollError(f"{path} has no `instruction_template` with Jinja text in it.")
+        raise PlimsollError(
+            f"{path} has no `instruction_template` with Jinja text in it, "
+            "and no `turn_template` with <|user-message|> and then <|bot-message|>."
+        )
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:

@@ -26,6 +26,7 @@ def build_model_tab(app: App) -> None:
                 part("disk")
                 part("prompt-cache")
                 part("folders")
+                part("textgen")
             with gr.Column(elem_classes="card"):
                 part("loaders")
         part("history")

@@ -67,6 +67,8 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
     listen([page.load, heading.select], show_in_force, [heading, *inputs], inputs)
     for control in controls:
         with control.box:
+            if control.option.name == "grammar":
+                part("grammar-files")
             problem = text()
         for edit in control.own_edits():
             listen([edit.event], partial(save, control), edit.inputs, [problem])

@@ -7,12 +7,18 @@ from plimsoll.app import App
 from plimsoll.chats.text import checked_text
 from plimsoll.core.text import whole_characters
 from plimsoll.notebook.writing import Writing, as_in_a_text_box
-from plimsoll.web.live.feeds import Feeds
+from plimsoll.web.live.feeds import Feeds, Snapshot
 from plimsoll.web.live.later import Later
 from plimsoll.web.live.notebook_feeds import describe_window, spell_piece
 from plimsoll.web.live.offsets import Offsets
 
 _LIKELIEST = 10
+
+
+def refresh_notebooks(feeds: Feeds) -> None:
+    """For documents that were added through another connection to the database."""
+    if isinstance(listed := feeds.by_name["notebooks"], Snapshot):
+        listed.refresh()
 
 
 class NotebookActions:
@@ -21,6 +27,11 @@ class NotebookActions:
 
     def on_open_notebook(self, document: int | None) -> int:
         """That document, or else the latest."""
+        if (self._app.folders.data / "prompts").is_dir():
+            from plimsoll.textgen.importing.notebook_texts import take_dropped_prompts
+
+            if take_dropped_prompts(self._app.folders):
+                refresh_notebooks(self._feeds)
         opened = self._app.notebook.open(document or 0)
         self._feeds.notebook.open(opened.id)
         return opened.id

@@ -1,0 +1,1 @@
+"""`import-textgen`: copies a user's things out of a textgen folder, which it only reads."""

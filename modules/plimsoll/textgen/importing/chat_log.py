@@ -1,0 +1,186 @@
+"""One of textgen's chat logs, of any generation, as messages with their versions."""
+
+import contextlib
+import html
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from plimsoll.chats.attachments.stored import as_plain, pack
+from plimsoll.chats.message import Message, Role
+from plimsoll.core.errors import PlimsollError
+from plimsoll.core.prompt import TokenizerInfo
+from plimsoll.core.text import whole_characters
+from plimsoll.documents.document import Document
+from plimsoll.documents.reading.cleaning import clean_name, clean_text
+from plimsoll.prompts.thinking import thinking_style
+from plimsoll.textgen.importing.ledger import digest
+
+_MARKER = "<|BEGIN-VISIBLE-CHAT|>"
+_ROLES: tuple[Role, Role] = ("user", "assistant")
+_PICTURE = "Plimsoll shows and reads no pictures. This one is kept in the chat's JSON export."
+_SHOWN_OTHERWISE = "textgen showed some text otherwise, such as translated. The text that the model saw came."
+_EXAMPLES = "Example dialogue that textgen hid before the greeting is now the chat's system prompt."
+
+
+@dataclass(frozen=True)
+class Turn:
+    versions: tuple[tuple[Message, float | None], ...]  # each with its time
+    selected: int
+
+    @property
+    def message(self) -> Message:
+        return self.versions[self.selected][0]
+
+
+@dataclass
+class ChatLog:
+    turns: list[Turn] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    examples: str = ""
+    greets: bool = False
+    remarks: dict[str, None] = field(default_factory=dict)  # in order, each once
+
+
+def read_chat_log(content: bytes) -> ChatLog:
+    fields = _fields(content)
+    rows = _rows(fields["internal" if "internal" in fields else "data"])
+    metadata = _mapping(fields.get("metadata"))
+    start = next((number for number, row in enumerate(rows) if row[0] == _MARKER), 0)
+    log = ChatLog(greets=bool(rows) and rows[start][0] == _MARKER)
+    if start:
+        lines = (f"{{{{user}}}}: {user}\n{{{{char}}}}: {reply}" for user, reply in rows[:start])
+        log.examples = "\n".join(["Examples of how {{char}} speaks:", *lines])
+        log.remarks[_EXAMPLES] = None
+    for number, row in enumerate(rows[start:], start):
+        for role, text in zip(_ROLES, row, strict=True):
+            facts = _mapping(metadata.get(f"{role}_{number}"))
+            if turn := _turn(role, "" if text == _MARKER else text, facts, log):
+                log.turns.append(turn)
+    if _was_shown_otherwise(rows, fields.get("visible", fields.get("data_visible"))):
+        log.remarks[_SHOWN_OTHERWISE] = None
+    return log
+
+
+def _fields(content: bytes) -> Mapping[str, Any]:
+    try:
+        fields = json.loads(content, parse_constant=lambda name: None, strict=False)
+    except UnicodeDecodeError:
+        raise PlimsollError("It is not text in UTF-8. Save it as UTF-8, and import again.") from None
+    except (ValueError, RecursionError) as error:
+        raise PlimsollError(f"It is not valid JSON ({error}). Mend that, and import again.") from None
+    if not isinstance(fields, dict) or not {"internal", "data"} & fields.keys():
+        raise PlimsollError("It is not a chat log: it has no `internal` or `data`.")
+    return fields
+
+
+def _rows(rows: object) -> list[tuple[str, str]]:
+    if not isinstance(rows, list):
+        raise PlimsollError("Its messages are not a list.")
+    for number, row in enumerate(rows, 1):
+        if not (isinstance(row, list) and len(row) == 2 and all(isinstance(it, str | None) for it in row)):
+            raise PlimsollError(f"Its row {number} is not a pair of texts. Mend that, and import again.")
+    return [(_text(user), _text(reply)) for user, reply in rows]
+
+
+def _turn(role: Role, text: str, facts: Mapping[str, Any], log: ChatLog) -> Turn | None:
+    attachments = [_attachment(each, log) for each in _mappings(facts.get("attachments"))]
+    current = Message(
+        0,
+        role,
+        text,
+        model=_text(facts.get("model_name")) or None,
+        notes=tuple(_calls(_mappings(facts.get("tool_sequence")))),
+        extras={"attachments": attachments} if attachments else {},
+    )
+    if current.notes:
+        log.remarks["Function calls and their results are notes on the reply."] = None
+    listed = _mappings(facts.get("versions"))
+    texts = [_text(each.get("content")) for each in listed]
+    versions = [
+        (
+            replace(current, content=content, notes=tuple(_calls(_mappings(each.get("tool_sequence"))))),
+            _time(each),
+        )
+        for content, each in zip(texts, listed, strict=True)
+    ]
+    # The row is what the user last saw, also where the list or its index is out of step with it.
+    selected = facts.get("current_version_index")
+    if not (isinstance(selected, int) and 0 <= selected < len(texts) and texts[selected] == text):
+        selected = texts.index(text) if text in texts else len(texts)
+    versions[selected : selected + 1] = [(current, _time(facts))]
+    if not any(each.content.strip() or each.extras or each.notes for each, _ in versions):
+        return None
+    return Turn(tuple((_with_reasoning_apart(each), time) for each, time in versions), selected)
+
+
+def _attachment(fields: Mapping[str, Any], log: ChatLog) -> Any:
+    name, text = clean_name(_text(fields.get("name"))), clean_text(_text(fields.get("content")))
+    notices = (f"From {url}",) if (url := _text(fields.get("url"))) else ()
+    if picture := _text(fields.get("image_data")):
+        log.files[f"picture/{digest(picture)}/{name}"] = picture
+        log.remarks["Attached pictures are kept in the chat's JSON export, but are not shown or read."] = None
+        text, notices = "(A picture, which cannot be shown here.)", (_PICTURE,)
+    attachment, file = pack(Document(name, text, notices=notices))
+    log.files[attachment.key] = file
+    return as_plain(attachment)
+
+
+def _calls(sequence: list[Mapping[str, Any]]) -> Iterator[str]:
+    for step in sequence:
+        content = _text(step.get("content"))
+        if step.get("role") == "tool":
+            yield f"It returned {content or 'nothing'}"
+        elif content.strip():
+            yield content
+        for call in _mappings(step.get("tool_calls")):
+            function = _mapping(call.get("function"))
+            yield f"Called {_text(function.get('name'))} with {_text(function.get('arguments'))}"
+
+
+def _with_reasoning_apart(message: Message) -> Message:
+    text = message.content
+    style = thinking_style(TokenizerInfo(chat_template=text)) if message.role == "assistant" else None
+    if not style:
+        return message
+    # A template may have written the opening, and Stop may have come before the close.
+    opened = text.lstrip().startswith(style.opens)
+    thought, closed, answer = text.lstrip().removeprefix(style.opens).partition(style.closes)
+    if not opened and (not closed or style.opens in thought):
+        return message  # it only speaks of the tags
+    answer = answer.lstrip().removeprefix(style.answer_opens).removesuffix(style.answer_closes)
+    return replace(message, reasoning=thought.strip(), content=answer.lstrip())
+
+
+def _was_shown_otherwise(rows: list[tuple[str, str]], visible: object) -> bool:
+    def bare(text: str) -> str:
+        text = re.sub(r"(?s)<tool_call>.*?</tool_call>|<br>", "", html.unescape(text))
+        return "".join(text.replace(_MARKER, "").split())
+
+    with contextlib.suppress(PlimsollError):  # a damaged copy of what is whole does no harm
+        pairs = zip(reversed(rows), reversed(_rows(visible)), strict=False)  # they line up from the end
+        halves = (half for row, shown in pairs for half in zip(row, shown, strict=True))
+        return any(bare(shown) not in (bare(text), bare(html.escape(text))) for text, shown in halves)
+    return False
+
+
+def _time(facts: Mapping[str, Any]) -> float | None:
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        return datetime.strptime(_text(facts.get("timestamp")), "%b %d, %Y %H:%M").timestamp()
+    return None
+
+
+def _text(value: object) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return whole_characters(text)
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _mappings(value: object) -> list[Mapping[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
