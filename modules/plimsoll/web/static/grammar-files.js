@@ -1,7 +1,7 @@
 // The menu under the Grammar box, which fills it from a file of the data folder.
 
 import { el, fill, problem, redraw } from "./dom.js";
-import { call } from "./live.js";
+import { call, watch } from "./live.js";
 
 export function mount(root) {
   const [menu, hint, outcome] = ["select", ".hint", ".outcome"].map((each) => root.querySelector(each));
@@ -28,7 +28,8 @@ export function mount(root) {
     }
     menu.value = "";
   };
-  // A file may have been dropped in, or imported, meanwhile.
+  // A file may have been dropped in meanwhile.
   window.addEventListener("focus", list);
+  watch("parameters", list); // which also moves after an import
   new IntersectionObserver((seen) => seen.at(-1).isIntersecting && list()).observe(root);
 }
