@@ -23,15 +23,20 @@ class Desk:
         self._app = app
         self._busy = threading.Lock()
         self._stopped = threading.Event()
+        self._writing_in: str | None = None
         self._compared: tuple[str, Selection] | None = None
 
     def stop(self) -> None:
         self._stopped.set()
 
+    def typed(self, name: str, text: str) -> None:
+        if name != self._writing_in:  # the page's echo of a stream is older than what is saved
+            self.papers.write(name, text)
+
     def write_on(
         self, pane: str, selection: Selection, memory: str, preset: str, length: int
     ) -> Iterator[tuple[str, str]]:
-        with self._working():
+        with self._working(pane):
             prompt, note = continuation(self._app, memory, selection.chosen, length)
             self.papers.mark(pane, selection.text)
             for (stream,) in self._streams(prompt, [{"preset": preset}], length):
@@ -39,7 +44,7 @@ class Desk:
                 yield text, _line(note, *stream.notes)
 
     def summarise(self, selection: Selection, memory: str) -> Iterator[tuple[str, str]]:
-        with self._working():
+        with self._working(MEMORY):
             self.papers.mark(MEMORY, memory)
             for request in summary_requests(self._app, selection.chosen):
                 before = memory.rstrip()
@@ -52,7 +57,7 @@ class Desk:
     def compare(
         self, pane: str, selection: Selection, memory: str, takes: Sequence[dict[str, Any]], length: int
     ) -> Iterator[tuple[list[str], str]]:
-        with self._working():
+        with self._working(None):
             prompt, note = continuation(self._app, memory, selection.chosen, length)
             self._compared = pane, selection
             for streams in self._streams(prompt, takes, length):
@@ -71,13 +76,15 @@ class Desk:
         return texts | {pane: text}
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _working(self, writing_in: str | None) -> Iterator[None]:
         if not self._busy.acquire(blocking=False):
             raise Problem("The model is still writing at this desk. Wait for it, or press Stop.")
         try:
             self._stopped.clear()
+            self._writing_in = writing_in
             yield
         finally:
+            self._writing_in = None
             self._busy.release()
 
     def _streams(

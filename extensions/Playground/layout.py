@@ -61,9 +61,8 @@ class _Layout:
             self._listen(pane, *row)
 
     def _paper(self, name: str, label: str, lines: int, hint: str) -> gr.Textbox:
-        papers = self._desk.papers
         box = gr.Textbox(
-            partial(papers.read, name),
+            partial(self._desk.papers.read, name),
             label=label,
             placeholder=hint,
             lines=lines,
@@ -71,7 +70,8 @@ class _Layout:
             interactive=True,
             elem_id=f"playground-{name}",
         )
-        box.input(partial(papers.write, name), box, trigger_mode="always_last", queue=False, **_QUIET)
+        # Not `input`, which Gradio leaves out for a paste or a deletion.
+        box.change(partial(self._desk.typed, name), box, trigger_mode="always_last", queue=False, **_QUIET)
         return box
 
     def _add_takes(self) -> None:
@@ -108,7 +108,7 @@ class _Layout:
         )
         for name in ("preset", "length", "by", "count", "presets"):
             control = getattr(self, f"_{name}")
-            control.input(partial(self._save, name), control, trigger_mode="always_last", **_QUIET)
+            control.change(partial(self._save, name), control, trigger_mode="always_last", **_QUIET)
         for box in (self._preset, self._presets):
             box.focus(lambda: gr.update(choices=self._app.presets()), None, box, **_QUIET)
 

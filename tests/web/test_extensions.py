@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.extensions import write_extension
 from tests.support.server import serve
+from tests.support.waiting import wait_for
 from tests.web.driving import GREEDY, QUESTION, open_tab, press, replies, send, serious_violations
 
 BROKEN = {
@@ -142,7 +143,11 @@ def test_playground_writes_from_the_selection_summarises_and_compares(page, serv
     expect(memory).to_be_enabled()
     remembered = memory.input_value()
     assert remembered.startswith("The ship's cat is called Barnaby.\n")
+    left.fill("Pasted, and never continued.")
+    saved = server.data / "extension-data" / "Playground" / "left.txt"
+    wait_for(lambda: saved.read_text() == "Pasted, and never continued.", "the pane's file")
     page.reload()
     open_tab(page, "Playground")
+    expect(left).to_have_value("Pasted, and never continued.")
     expect(memory).to_have_value(remembered)
     expect(right).to_have_value(written)
