@@ -24,6 +24,7 @@ progress and logs to standard error. `-` and `_` are the same in a flag.
 | `bench --model M` | Finds the fastest load options, or measures perplexity: see [tuning](tuning.md) |
 | `download`, `convert` | See [models](models.md) |
 | `batch`, `compare` | See [batches and comparisons](batch.md) |
+| `import-textgen DIR` | See [coming from text-generation-webui](from-textgen.md), also for its flags and `CMD_FLAGS.txt` |
 
 Every command takes `--user-data-dir FOLDER`, `--verbose` and `--config FILE.yaml`. The file's keys are flags, in
 any of their spellings. The command line wins over it, and keys of other commands are passed over, so that one file
