@@ -1,6 +1,6 @@
 """Builds the one App, and hands each part what it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,8 +18,10 @@ from plimsoll.chats.story import Stories
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.folders import Folders
 from plimsoll.core.traffic import Traffic
+from plimsoll.documents.reading.offered import read_as_offered
 from plimsoll.documents.service import Analyses
 from plimsoll.engine.embeddings import Embeddings
+from plimsoll.engine.extension_workers import ExtensionWorkers
 from plimsoll.engine.hub import Hub
 from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.models import Models
@@ -40,6 +42,7 @@ from plimsoll.options.presets import Presets
 from plimsoll.options.settings import SettingsStore
 from plimsoll.plugins.extensions import Extensions
 from plimsoll.plugins.handle import ExtensionHandle, Host
+from plimsoll.plugins.loaders import OfferedLoaders
 from plimsoll.prompts.renderer import Renderer
 from plimsoll.prompts.template_choices import TemplateChoices
 from plimsoll.tuning.service import Tuner
@@ -64,8 +67,8 @@ class Runtime:
         preset = flags.pop("preset", None)
         self.settings = SettingsStore(folders.settings, flags)
         self.parameters = Parameters(self.settings, Presets(folders.presets, folders.shipped_presets), preset)
-        self.catalog = Catalog(folders, self.settings)
         self.loaders = Loaders(self.hardware, folders.cache)
+        self.catalog = Catalog(folders, self.settings, lambda: self.loaders.offered())
         self.engine = Engine(queue_limit)
         self.room = Room(self.engine)
         self.planner = Planner(self.loaders, self.engine.all_statuses, self.catalog.find)
@@ -86,8 +89,18 @@ class Runtime:
         self.stand = Stand(self.engine, self.room, self.loaders, self.planner)
         self.renderer = Renderer()
         self.analyses = Analyses(folders.data / "notes.db", self.renderer, self.embeddings)
-        host = Host(folders.extension_storage, self.settings, self.parameters, self.models, self.renderer)
+        workers = ExtensionWorkers(self.engine, self.room, self.planner, self.models.default_options)
+        host = Host(
+            folders.extension_storage, self.settings, self.parameters, self.models, self.renderer, workers
+        )
         self.extensions = Extensions(folders, self.settings, partial(ExtensionHandle, host))
+        self.loaders.offered = OfferedLoaders(self.extensions, self.models.unload_those_of).current
+        self.readers = partial(read_as_offered, self.extensions)
+
+    def start_extensions(self, names: Sequence[str]) -> None:
+        """Only then can --loader be checked, since it may name one of theirs."""
+        self.extensions.start(names)
+        self.loaders.require_known(self.models.default_options.loader)
 
     def close(self) -> None:
         """Ends every child process."""
@@ -120,7 +133,7 @@ class App(Runtime):
         reading = DocumentPlanner(self.functions.planner(ordinary), self.analyses)
         planner = ExtendedPlanner(reading, self.extensions, self.library)
         self.chats = Chats(self._database, backend, planner, sampling, self._new_setup, self.saved_prompts)
-        self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling)
+        self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling, self.readers)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)
         self.notebook = Notebook(self._database, backend, sampling, self.saved_prompts, self.extensions)

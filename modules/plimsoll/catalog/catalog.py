@@ -4,6 +4,7 @@ import builtins
 import contextlib
 import os
 import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from plimsoll.catalog import conversion, discovery, hub_cache, mlx_conversion
@@ -20,19 +21,25 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
+from plimsoll.loaders.extension import ExtensionLoader
 from plimsoll.options.settings import SettingsStore
 
 
 class Catalog:
     """Safe from any thread. A model that is there but cannot be loaded is returned with its `problem`."""
 
-    def __init__(self, folders: Folders, settings: SettingsStore) -> None:
+    def __init__(
+        self,
+        folders: Folders,
+        settings: SettingsStore,
+        offered: Callable[[], Sequence[ExtensionLoader]] = tuple,
+    ) -> None:
         self.token = SavedToken(folders.data)
         self.ledger = Ledger(folders.data)
         self._folders = folders
         self._settings = settings
         self._changing_folders = threading.Lock()
-        self._local = LocalModels(lambda: discovery.roots(folders, self.folders()))
+        self._local = LocalModels(lambda: discovery.roots(folders, self.folders()), offered)
 
     def list(self) -> builtins.list[ModelFacts]:
         """Every language model on this computer as of now, by name."""

@@ -22,6 +22,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.embedding.recipe import read_recipe
+from plimsoll.loaders.extension import is_foreign
 
 _log = logging.getLogger(__name__)
 _STEPS = "plimsoll.catalog.conversion_steps"
@@ -72,6 +73,8 @@ def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: 
 def _check_source(source: ModelFacts, quant: str | None) -> None:
     if source.problem and source.format != "ggml":
         raise PlimsollError(source.problem)
+    if is_foreign(source):
+        raise PlimsollError(f"{source.name} is in an extension's format, which cannot be converted.")
     if source.format == "mlx":
         raise PlimsollError(f"{source.name} is quantised for MLX. Convert the model that it was made from.")
     if source.kind == "embedding" and source.format != "gguf":

@@ -8,6 +8,7 @@ from typing import Literal
 from plimsoll.catalog import conversion, mlx_conversion
 from plimsoll.catalog.quants import MAKEABLE_BITS, nearest_to_default
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.extension import is_foreign
 
 _MLX_BITS = (8, 6, 5, 4, 3, 2)
 _USUAL_MLX_BITS = 4
@@ -61,7 +62,7 @@ def targets(source: ModelFacts, models_folder: Path, with_mlx: bool) -> list[Tar
 
 
 def _gguf_quants(source: ModelFacts) -> list[str]:
-    if source.format == "mlx" or (source.problem and source.format != "ggml"):
+    if source.format == "mlx" or is_foreign(source) or (source.problem and source.format != "ggml"):
         return []
     source_bits = conversion.bits_per_weight(source)
     smaller = [quant for quant, bits in MAKEABLE_BITS.items() if bits < source_bits][::-1]

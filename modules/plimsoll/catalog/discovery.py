@@ -37,12 +37,12 @@ def roots(folders: Folders, added: Sequence[Path]) -> list[Root]:
     ]
 
 
-def discover(places: Sequence[Root]) -> list[Entry]:
-    """Each with a name of its own."""
+def discover(places: Sequence[Root], endings: tuple[str, ...] = ()) -> list[Entry]:
+    """Each with a name of its own. `endings` are those of further files that may be models."""
     visited: set[tuple[int, int]] = set()
     found: dict[str, Entry] = {}
     for root in places:
-        for entry in _walk(root, visited):
+        for entry in _walk(root, visited, endings):
             names = [printable(entry.name + note) for note in ("", f" ({entry.source})", f" ({entry.path})")]
             name = next((name for name in names if name not in found), names[-1])
             found[name] = replace(entry, name=name)
@@ -53,7 +53,7 @@ def is_too_large(folder: Path) -> bool:
     return sum(1 for _ in _folders_below(folder, set())) > MOST_FOLDERS
 
 
-def _walk(root: Root, visited: set[tuple[int, int]]) -> Iterator[Entry]:
+def _walk(root: Root, visited: set[tuple[int, int]], endings: tuple[str, ...]) -> Iterator[Entry]:
     for folder, children in _folders_below(root.path, visited):
         names = [child.name for child in children]
         if hub_cache.is_repository(folder, names):
@@ -64,7 +64,9 @@ def _walk(root: Root, visited: set[tuple[int, int]]) -> Iterator[Entry]:
             relative = folder.relative_to(root.path)
             if is_model_folder(names):
                 yield Entry(relative.as_posix() if relative.parts else folder.name, folder, root.source)
-            files = [child.name for child in children if _may_be_model(child.name) and not is_folder(child)]
+            files = [
+                child.name for child in children if may_be_model(child.name, endings) and not is_folder(child)
+            ]
             for name, group in group_files(files).items():
                 yield Entry((relative / name).as_posix(), folder / shard_names(group[0])[0], root.source)
 
@@ -93,8 +95,8 @@ def _folders_below(top: Path, visited: set[tuple[int, int]]) -> Iterator[tuple[P
                     waiting.append(child)
 
 
-def _may_be_model(name: str) -> bool:
-    return name.lower().endswith((".gguf", ".ggml", ".bin")) or is_piece(name)
+def may_be_model(name: str, endings: tuple[str, ...] = ()) -> bool:
+    return name.lower().endswith((".gguf", ".ggml", ".bin", *endings)) or is_piece(name)
 
 
 def _lm_studio_folders() -> list[Path]:

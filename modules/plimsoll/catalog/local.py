@@ -2,13 +2,14 @@
 
 import difflib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from plimsoll.catalog import hub_cache
 from plimsoll.catalog.discovery import Root, discover
 from plimsoll.catalog.entry import Entry
+from plimsoll.catalog.foreign import inspect_foreign
 from plimsoll.catalog.hub_files import choose_set
 from plimsoll.catalog.hub_id import HubId, parse_hub_id
 from plimsoll.catalog.inspection import Inspection
@@ -17,11 +18,15 @@ from plimsoll.catalog.model_folder import is_model_folder
 from plimsoll.catalog.paths import is_folder, path_from, printable, visible_children
 from plimsoll.core.errors import PlimsollError, UnsuitableModel
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.extension import ExtensionLoader, is_foreign
 
 
 class LocalModels:
-    def __init__(self, roots: Callable[[], list[Root]]) -> None:
+    def __init__(
+        self, roots: Callable[[], list[Root]], offered: Callable[[], Sequence[ExtensionLoader]]
+    ) -> None:
         self._roots = roots
+        self._offered = offered
         self._inspector = Inspector()
 
     def listed(self) -> list[ModelFacts]:
@@ -29,7 +34,7 @@ class LocalModels:
 
     def named(self, name: str) -> ModelFacts | None:
         """Never takes the name for a path."""
-        entries = {entry.name: entry for entry in discover(self._roots())}
+        entries = {entry.name: entry for entry in self._discover(self._roots())}
         matches = [entries[name]] if name in entries else _loosely_named(name.strip(), list(entries.values()))
         models = [found.facts for found in map(self._inspect, matches) if found.listed]
         return _only(models, f"“{name}” could mean")
@@ -39,7 +44,7 @@ class LocalModels:
         if not name.strip():
             raise PlimsollError("Name a model: one from the list, a path, or a hub id such as owner/repo.")
         roots = self._roots()
-        entries = {entry.name: entry for entry in discover(roots)}
+        entries = {entry.name: entry for entry in self._discover(roots)}
         if name in entries:
             return self._inspect(entries[name]).facts
         name = name.strip()
@@ -64,10 +69,10 @@ class LocalModels:
             path.name == "config.json"
             or path.suffix == ".safetensors"
             or path.name.startswith("pytorch_model")
-        ):
+        ) and not is_foreign(self._inspect_path(path).facts):
             path = path.parent
-        facts = self._inspector.inspect(path).facts
-        entry = next((entry for entry in discover(self._roots()) if entry.path == facts.path), None)
+        facts = self._inspect_path(path).facts
+        entry = next((entry for entry in self._discover(self._roots()) if entry.path == facts.path), None)
         return self._inspect(entry).facts if entry else facts
 
     def is_complete(self, facts: ModelFacts) -> bool:
@@ -92,12 +97,19 @@ class LocalModels:
         return PlimsollError(f"There is no model “{name}” on this computer. {advice}")
 
     def _models(self, roots: list[Root]) -> list[ModelFacts]:
-        return [found.facts for found in map(self._inspect, discover(roots)) if found.listed]
+        return [found.facts for found in map(self._inspect, self._discover(roots)) if found.listed]
+
+    def _discover(self, roots: list[Root]) -> list[Entry]:
+        return discover(roots, tuple(ending for loader in self._offered() for ending in loader.endings))
+
+    def _inspect_path(self, path: Path) -> Inspection:
+        found = self._inspector.inspect(path)
+        return inspect_foreign(path, found, self._offered()) if found.facts.problem else found
 
     def _inspect(self, entry: Entry) -> Inspection:
         if entry.problem:
             return Inspection(ModelFacts(entry.name, entry.path, "gguf", entry.source, problem=entry.problem))
-        found = self._inspector.inspect(entry.path)
+        found = self._inspect_path(entry.path)
         problem = found.facts.problem and printable(found.facts.problem)
         return replace(
             found, facts=replace(found.facts, name=entry.name, source=entry.source, problem=problem)

@@ -10,6 +10,7 @@ from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
+from plimsoll.loaders.extension import is_foreign
 from plimsoll.loaders.mlx import MlxLoader
 from plimsoll.loaders.mlx.support import obstacle
 
@@ -56,7 +57,7 @@ def convert_to_mlx(source: ModelFacts, output: Path, bits: int | None, work: Wor
 
 
 def _check_source(source: ModelFacts) -> None:
-    if source.format in ("gguf", "ggml", "mlx"):
+    if source.format in ("gguf", "ggml", "mlx") or is_foreign(source):
         state = "quantised for MLX already" if source.format == "mlx" else f"a {source.format.upper()} file"
         raise PlimsollError(f"{source.name} is {state}. Convert the model that it was made from.")
     if source.problem:

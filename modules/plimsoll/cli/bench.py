@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from plimsoll.catalog.paths import path_from
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Measure how well the model predicts this text, in place of its speed.",
     )
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
+    add_extensions_flag(parser)
     add_option_flags(parser, LoadOptions)
 
 
@@ -43,6 +45,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import Runtime
 
     with closing(Runtime(folders, read_option_flags(arguments, LoadOptions))) as runtime:
+        runtime.start_extensions(arguments.extensions)
         print(_perplexity(arguments, runtime) if arguments.perplexity else _speeds(arguments, runtime))
     return 0
 
@@ -55,7 +58,7 @@ def _perplexity(arguments: argparse.Namespace, runtime: "Runtime") -> str:
     from plimsoll.tuning.wording import describe_extent, format_perplexity
 
     with terminal_work() as work:
-        text = read_file(arguments.perplexity, work=work).text
+        text = read_file(arguments.perplexity, work=work, others=runtime.readers).text
         backend = load_in_terminal(runtime, arguments.model, None, work)
         found, name = measure_perplexity(backend, text, work), backend.status().name
     if arguments.json:

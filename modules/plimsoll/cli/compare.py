@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_option_flags, read_sampling_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--loaders", required=True, metavar="A,B", help="Such as transformers,mlx.")
     parser.add_argument("--prompt", required=True, metavar="TEXT", help="Raw text to continue.")
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
+    add_extensions_flag(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -59,6 +61,9 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         closing(Runtime(folders, None, read_sampling_flags(arguments))) as runtime,
         terminal_work() as work,
     ):
+        runtime.start_extensions(arguments.extensions)
+        for options in loads:
+            runtime.loaders.require_known(options.loader)
         # Not the models' own: a penalty that only one side's files recommend would part them.
         sampling = runtime.parameters.for_programs(None).options
         sampling = sampling.updated({"max_new_tokens": sampling.max_new_tokens or _DEFAULT_TOKENS})

@@ -3,10 +3,13 @@
 import argparse
 import json
 import platform
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
 from plimsoll import __version__
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes
 
@@ -16,10 +19,13 @@ _SHARED_LIBRARIES = ("gradio", "huggingface-hub", "jinja2", "numpy", "tokenizers
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
+    add_extensions_flag(parser)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
     report = _examine()
+    if arguments.extensions:
+        _add_extensions(report, arguments.extensions, folders)
     print(json.dumps(report, indent=2) if arguments.json else _as_text(report))
     return 0
 
@@ -39,6 +45,16 @@ def _examine() -> dict[str, Any]:
         "loaders": [asdict(state) for state in states],
         "libraries": installed_versions(*_SHARED_LIBRARIES),
     }
+
+
+def _add_extensions(report: dict[str, Any], names: Sequence[str], folders: Folders) -> None:
+    from plimsoll.app import Runtime
+
+    with closing(Runtime(folders)) as runtime:
+        runtime.start_extensions(names)
+        report["loaders"] += [asdict(loader.state) for loader in runtime.loaders.offered()]
+        chosen = runtime.extensions.chosen()
+        report["extensions"] = [{"name": each.name, "problem": each.problem} for each in chosen]
 
 
 def _as_text(report: dict[str, Any]) -> str:
@@ -61,6 +77,10 @@ def _as_text(report: dict[str, Any]) -> str:
         ("Memory", "{} ({} available), swap {}".format(*memory)),
         *(("GPU", gpu) for gpu in gpus or ["no Apple or NVIDIA GPU found"]),
         ("Libraries", _list_versions(report["libraries"])),
+        *(
+            ("Extension", each["problem"] or f"{each['name']} is on.")
+            for each in report.get("extensions", ())
+        ),
     ]
     for loader in report["loaders"]:
         rows += [
@@ -68,7 +88,7 @@ def _as_text(report: dict[str, Any]) -> str:
             (loader["name"], f"{'Usable' if loader['usable'] else 'Not usable'}. {loader['reason']}"),
         ]
         rows += [("", text) for text in (loader["notice"], _list_versions(loader["versions"])) if text]
-    return "\n".join(f"{label:<14}{text}".rstrip() for label, text in rows)
+    return "\n".join(f"{label:<13} {text}".rstrip() for label, text in rows)
 
 
 def _list_versions(versions: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from plimsoll.catalog.hub_id import parse_hub_id
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", required=True, help="A name, a path, or a hub id, which is not downloaded."
     )
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
+    add_extensions_flag(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -36,6 +38,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import Runtime
 
     with closing(Runtime(folders, read_load_flags(arguments))) as runtime:
+        runtime.start_extensions(arguments.extensions)
         advice = _advise(runtime, arguments.model)
     print(json.dumps(_as_data(advice), indent=2) if arguments.json else _as_text(advice))
     return 0

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from plimsoll.catalog.paths import path_from
+from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.folders import Folders
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     form.add_argument("--json", action="store_true", help="Print the answer, and each part with its notes.")
     form.add_argument("--markdown", action="store_true", help="Print the answer with the passages it cites.")
     parser.add_argument("--no-keep", action="store_true", help="Neither use nor keep finished parts on disk.")
+    add_extensions_flag(parser)
     add_option_flags(parser, LoadOptions, SamplingOptions)
 
 
@@ -52,15 +54,15 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.documents import export
 
     flags, sampling_flags = read_load_flags(arguments), read_sampling_flags(arguments)
-    with terminal_work() as work:
-        documents = [_read(name, arguments.encoding, work) for name in arguments.files or ["-"]]
+    with terminal_work() as work, closing(Runtime(folders, flags, sampling_flags)) as runtime:
+        runtime.start_extensions(arguments.extensions)
+        documents = [_read(runtime, name, arguments.encoding, work) for name in arguments.files or ["-"]]
         paths = [_shown(name) for name in arguments.files or ["-"]]
         if len({document.name for document in documents}) < len(documents):
             documents = [
                 replace(document, name=path) for document, path in zip(documents, paths, strict=True)
             ]
-        with closing(Runtime(folders, flags, sampling_flags)) as runtime:
-            answer = _answer(runtime, arguments, documents, work)
+        answer = _answer(runtime, arguments, documents, work)
     for notice in answer.notices:
         _log.warning("%s", notice)
     if arguments.json:
@@ -72,11 +74,11 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     return 0
 
 
-def _read(name: str, encoding: str | None, work: Work) -> Document:
+def _read(runtime: "Runtime", name: str, encoding: str | None, work: Work) -> Document:
     from plimsoll.documents.reading import MAX_FILE_BYTES, read_document, read_file
 
     if name != "-":
-        document = read_file(path_from(name), encoding, work)
+        document = read_file(path_from(name), encoding, work, runtime.readers)
     elif not sys.stdin or sys.stdin.isatty():
         raise PlimsollError("Name a file to read, or pipe a text into `plimsoll summarize`.")
     else:

@@ -135,6 +135,8 @@ class Hub:
         return next((status for status in live if self._may_use(status, facts)), None)
 
     def _may_use(self, status: BackendStatus, facts: ModelFacts) -> bool:
+        if status.advice and not status.facts:  # an extension's worker, whose files are its own affair
+            return False
         try:
             used = status.model.facts if status.model else self._catalog.find(status.name)
         except PlimsollError:

@@ -41,7 +41,9 @@ class LoadChoices:
         state, shape = self._loaders.state(choice.loader), self._shapes(facts)
         names = (*COMMON_OPTIONS, *self._loaders.option_names(choice.loader))
         why, idle = choice.why, set[str]()
-        if not (self._loaders.hardware.gpus if state.pending else state.devices):
+        if choice.added:
+            facts, shape = choice.added.measure(facts)
+        elif not (self._loaders.hardware.gpus if state.pending else state.devices):
             idle |= {"n_gpu_layers", *_EXPERT_OPTIONS}
             why += f" {state.notice or 'It has no GPU to use here, so every layer runs on the CPU.'}"
         if not any(layer.expert_bytes for layer in shape.layers):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from plimsoll.core.hardware import Hardware
@@ -10,8 +10,9 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.setup_status import PartStatus, read_setup_status
 from plimsoll.core.work import Work
 from plimsoll.engine.probing import Prober
+from plimsoll.loaders.extension import ExtensionLoader
 from plimsoll.loaders.light import Loader
-from plimsoll.loaders.registry import Choice, all_loaders, choose_loader
+from plimsoll.loaders.registry import Choice, all_loaders, choose_loader, loader_named
 from plimsoll.loaders.state import LoaderState
 
 
@@ -21,17 +22,30 @@ class Loaders:
     def __init__(self, hardware: Hardware, cache: Path | None, environment: Path | None = None) -> None:
         self.hardware = hardware
         self.cache_folder = cache
-        self.by_name: Mapping[str, Loader] = all_loaders()
+        self.offered: Callable[[], Sequence[ExtensionLoader]] = tuple  # by the extensions that are on
+        self._own = all_loaders()
         self._environment = environment
         self._prober = Prober(hardware, cache)
         self._lock = threading.Lock()
         # Each answer, with the set-up status for which it was asked.
         self._known: dict[str, tuple[PartStatus | None, LoaderState]] = {}
 
+    @property
+    def by_name(self) -> Mapping[str, Loader]:
+        """As of now."""
+        return self._own | {loader.name: loader for loader in self.offered()}
+
+    def named(self, name: str) -> Loader:
+        return loader_named(name, self.by_name)
+
+    def require_known(self, name: str | None) -> None:
+        if name:
+            self.named(name)
+
     def states(self) -> list[LoaderState]:
         """Never waits."""
         parts = read_setup_status(self._environment)
-        return [self._state(name, parts.get(name)) for name in self.by_name]
+        return [self._state(loader, parts.get(name)) for name, loader in self.by_name.items()]
 
     def checked_states(self) -> list[LoaderState]:
         """Waits for the probes, but not for an installation."""
@@ -42,17 +56,20 @@ class Loaders:
 
     def state(self, name: str) -> LoaderState:
         """Never waits."""
-        return self._state(name, read_setup_status(self._environment).get(name))
+        return self._state(self.named(name), read_setup_status(self._environment).get(name))
 
     def option_names(self, loader: str) -> tuple[str, ...]:
-        return self.by_name[loader].option_names
+        return self.named(loader).option_names
 
     def choose(self, facts: ModelFacts, requested: str | None) -> Choice:
         """Never waits: a pending loader counts as usable."""
-        parts = read_setup_status(self._environment)
-        readers = [name for name, loader in self.by_name.items() if not loader.refusal(facts)]
-        states = {name: self._state(name, parts.get(name)) for name in readers if requested in (name, None)}
-        return choose_loader(facts, requested, self.hardware, states)
+        parts, loaders = read_setup_status(self._environment), self.by_name
+        states = {
+            name: self._state(loader, parts.get(name))
+            for name, loader in loaders.items()
+            if requested in (name, None) and not loader.refusal(facts)
+        }
+        return choose_loader(facts, requested, self.hardware, states, loaders)
 
     def second_choice(self, facts: ModelFacts, failed: str, work: Work) -> str | None:
         """Another loader that suits this model and this computer, and works."""
@@ -87,7 +104,10 @@ class Loaders:
     def close(self) -> None:
         self._prober.close()
 
-    def _state(self, name: str, part: PartStatus | None) -> LoaderState:
+    def _state(self, loader: Loader, part: PartStatus | None) -> LoaderState:
+        if isinstance(loader, ExtensionLoader):
+            return loader.state
+        name = loader.name
         if part and _installing(part):
             return LoaderState(name, False, part.message or f"Installing {name}", pending=True)
         with self._lock:
@@ -98,7 +118,7 @@ class Loaders:
 
     def _check(self, name: str, part: PartStatus | None) -> None:
         try:
-            state = self._prober.check(self.by_name[name], part)
+            state = self._prober.check(self._own[name], part)
         except Exception as error:
             state = LoaderState(name, False, f"It could not be checked ({error}). Try again.")
         with self._lock:

@@ -10,7 +10,7 @@ from plimsoll.core.events import Done, Failed, Queued, Usage
 from plimsoll.core.prompt import Prompt
 from plimsoll.engine.backend import LoadedModel
 from plimsoll.engine.job import Job, Request
-from plimsoll.engine.local_worker import UNLOADED, LocalWorker, explain
+from plimsoll.engine.local_worker import LocalWorker, explain
 from plimsoll.memory.longer_context import tokens_wanted
 
 
@@ -32,9 +32,10 @@ class LocalBackend(LocalWorker):
         assert self._tokenizer
         try:
             return self._tokenizer.call(method, *arguments)
-        except PlimsollError:
+        except PlimsollError as error:
+            self._blame_extension(str(error))
             if self._status.state == "closed":
-                raise PlimsollError(UNLOADED) from None
+                raise PlimsollError(self.farewell) from None
             raise
 
     def submit(self, request: Request) -> Job:

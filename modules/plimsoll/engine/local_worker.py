@@ -17,6 +17,7 @@ from plimsoll.engine.loaders import Loaders
 from plimsoll.engine.room import Room
 from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.engine.worker_link import LoaderFailed, WorkerLink
+from plimsoll.loaders.extension import ExtensionLoader
 from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.plan import Plan, draft_options
@@ -26,7 +27,7 @@ from plimsoll.processes.service import Service
 from plimsoll.worker.protocol import Load
 
 _log = logging.getLogger(__name__)
-UNLOADED = "The model was unloaded. Load one on the Model tab and try again."
+_UNLOADED = "The model was unloaded. Load one on the Model tab and try again."
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class LocalWorker:
         surroundings: Surroundings,
         facts: ModelFacts | None = None,
     ) -> None:
+        self.farewell = _UNLOADED  # what its requests are told once it is closed
         self._find = find
         self._options = options
         self._around = surroundings
@@ -70,6 +72,11 @@ class LocalWorker:
         status = self._status
         return replace(status, model=self._around.with_template(status.model)) if status.model else status
 
+    @property
+    def extension_loader(self) -> ExtensionLoader | None:
+        loader = advice.subject.loader if (advice := self._status.advice) else None
+        return loader if isinstance(loader, ExtensionLoader) else None
+
     def wait_until_ready(self, cancel: threading.Event | None = None) -> LoadedModel:
         with self._changed:
             # The process may have died so recently that its thread has yet to say so.
@@ -82,7 +89,7 @@ class LocalWorker:
             self._wait_until(lambda: self._status.state != "loading", cancel)
             status = self._status
         if status.state != "ready" or not status.model:
-            raise self._failure(status.error or UNLOADED)
+            raise self._failure(status.error or self.farewell)
         return self._around.with_template(status.model)
 
     def activity(self) -> Activity:
@@ -114,7 +121,7 @@ class LocalWorker:
     def close(self) -> None:
         self._work.cancel.set()
         self._failure = PlimsollError
-        self._update(state="closed", stage=None, error=UNLOADED, pid=None)
+        self._update(state="closed", stage=None, error=self.farewell, pid=None)
         if self._link:
             self._link.flush()
             self._link.kill()
@@ -152,10 +159,11 @@ class LocalWorker:
                 self._around.growth.give_up()
             if self._tokenizer and state == "failed":
                 self._tokenizer.close()
+        message = self._blame_extension(message)
         link = None if self._link is earlier_link else self._link
         with self._changed:
             if self._work.cancel.is_set():
-                message = UNLOADED
+                message = self.farewell
             elif self._rest_reason:
                 state = "resting" if self._status.model else state
                 message, self._rest_reason = self._rest_reason, None
@@ -164,6 +172,9 @@ class LocalWorker:
             self._update(state=state, stage=None, error=message, pid=None)
         if link:
             link.finish(message)
+
+    def _blame_extension(self, message: str) -> str:
+        return loader.blame(message) if (loader := self.extension_loader) else message
 
     def _load_with_any(self, facts: ModelFacts) -> None:
         """Some models that a library seems to have turn out to be beyond it, and another may do."""
@@ -174,7 +185,11 @@ class LocalWorker:
         try:
             return self._load(facts, options, choice.why)
         except LoaderFailed as error:
-            if options.loader or not (second := loaders.second_choice(facts, choice.loader, self._work)):
+            if (
+                options.loader
+                or self.extension_loader
+                or not (second := loaders.second_choice(facts, choice.loader, self._work))
+            ):
                 raise
             why = f"{choice.loader} could not load it. {error}"
         _log.warning("Trying %s, because %s", second, why)
@@ -187,10 +202,13 @@ class LocalWorker:
     def _start_processes(self, facts: ModelFacts, loader: Loader) -> WorkerLink:
         with self._changed:  # so that `close` either prevents them or finds them
             self._work.report(f"Starting {loader.name}")
+            if isinstance(loader, ExtensionLoader) and not loader.owner.is_running:
+                raise PlimsollError(f"The extension {loader.owner.name} was switched off while it loaded.")
             self._tokenizer = self._tokenizer or Service(
                 "plimsoll.worker.tokenizing:TokenizerService",
                 loader.package,
                 facts.path,
+                isinstance(loader, ExtensionLoader),
                 role="The tokenizer's process",
                 environment=loader.environment,
             )
@@ -210,7 +228,7 @@ class LocalWorker:
 
         with self._around.room.taken_for(self, alone, plan_beside, self._work) as advice:
             self._update(advice=advice)
-            model = self._start_model(facts, advice, why)
+            model = self._start_model(advice.subject.facts, advice, why)
             assert self._link
             self._around.on_loaded(model)
             self._link.meter.restart_idle_time()
@@ -229,7 +247,9 @@ class LocalWorker:
         subject = advice.subject
         draft = subject.draft and (subject.draft[0], draft_options(subject, plan.options))
         load = Load(loader.package, facts, plan.options, hardware, self._around.loaders.cache_folder, draft)
-        if saved := self._around.saved_prompts:
+        if (
+            saved := self._around.saved_prompts
+        ) and not self.extension_loader:  # whose caches have no file form
             window = subject.shape.declared_window or None
             token_bytes = plan.cost.cache / (plan.options.n_ctx or 1)
             load = replace(load, prompt_cache=saved.path, token_bytes=token_bytes, window=window)

@@ -23,6 +23,7 @@ from plimsoll.engine.pool import Engine
 from plimsoll.engine.remembered import RememberedOptions
 from plimsoll.engine.room import Room
 from plimsoll.engine.saved_prompts import SavedPrompts
+from plimsoll.loaders.extension import Owner
 from plimsoll.memory.advice import Advice
 from plimsoll.memory.alternatives import Alternative
 from plimsoll.options.load import LoadOptions
@@ -108,6 +109,20 @@ class Models:
         for guest in self._engine.guests():
             if guest.status().name == name:
                 self._engine.remove(guest)
+
+    def unload_those_of(self, extension: Owner) -> None:
+        """The models that run on its loaders. One that has not loaded stays, to show why it will not."""
+        for backend in self._live():
+            if (loader := backend.extension_loader) and loader.owner is extension:
+                status = backend.status()
+                backend.farewell = extension.problem or (
+                    f"{status.name} was unloaded, since the extension {extension.name} was switched off. "
+                    "Switch it on again, or load another model on the Model tab."
+                )
+                if status.model:
+                    self._engine.remove(backend)
+                else:
+                    backend.rest(backend.farewell)
 
     def unload_all(self) -> None:
         self.unload()
@@ -223,6 +238,8 @@ class Models:
         options: LoadOptions | None,
         facts: ModelFacts | None = None,
     ) -> Backend:
+        # Before a download, and before the model that is loaded makes way.
+        self._loaders.require_known((self.default_options if options is None else options).loader)
         with self._lock:
             if guest := self._guest_loaded_as(name, options):
                 self._engine.add(guest)

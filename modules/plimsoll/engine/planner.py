@@ -86,17 +86,26 @@ class Planner:
         shape = shape or ModelShape.guess(facts.size_bytes, facts.n_layers)
         return advise(self._subject(facts, options, shape), options, self._other_programs())
 
+    def in_main_memory(self) -> Hardware:
+        """A fresh reading without the GPUs, in which the loaded models count as gone."""
+        return replace(self._hardware(afresh=True), gpus=())
+
     def _subject(
         self, facts: ModelFacts, options: LoadOptions, shape: ModelShape, afresh: bool = False
     ) -> Subject:
         if facts.kind == "embedding" and not facts.problem:
             embedder = EmbeddingLoader(self._loaders.by_name[library_for(facts)])
             return Subject(facts, shape, embedder, replace(self._hardware(afresh), gpus=()))
-        name = self._loaders.choose(facts, options.loader).loader
+        choice = self._loaders.choose(facts, options.loader)
+        if choice.added:
+            return Subject(
+                *choice.added.measure(facts), choice.added, replace(self._hardware(afresh), gpus=())
+            )
+        name = choice.loader
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
-        subject = Subject(facts, shape, self._loaders.by_name[name], hardware)
+        subject = Subject(facts, shape, self._loaders.named(name), hardware)
         return self._with_draft(subject, options.model_draft) if options.drafting else subject
 
     def _with_draft(self, subject: Subject, name: str | None) -> Subject:

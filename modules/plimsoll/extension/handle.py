@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from plimsoll.extension.providers import Worker
 from plimsoll.extension.values import Message
 
 
@@ -60,6 +61,9 @@ class Handle(Protocol):
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]: ...
 
     def decode(self, tokens: Sequence[int], skip_special_tokens: bool = True) -> str: ...
+
+    def call(self, worker: Worker, method: str, *arguments: Any) -> Any:
+        """Loads it if need be. JSON's types, bytes and NumPy arrays may pass. A failure raises Problem."""
 
     def notify(self, text: str) -> None:
         """Tells the user, in the terminal and on the Extensions tab."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import pluggy
 
 from plimsoll.extension.handle import Handle
+from plimsoll.extension.providers import Loader, Reader
 from plimsoll.extension.values import Changed, Context, Function, LogitsProcessor, Message, Setting, View
 
 if TYPE_CHECKING:
@@ -76,6 +77,14 @@ class Hooks(Protocol):
     @_spec
     def functions(self, app: Handle) -> Sequence[Function] | None:
         """Asked before each reply in Chat."""
+
+    @_spec
+    def readers(self, app: Handle) -> Sequence[Reader] | None:
+        """Asked for each file that is read as a document."""
+
+    @_spec
+    def loaders(self, app: Handle) -> Sequence[Loader] | None:
+        """Asked once, and again when its settings have changed."""
 
     @_spec
     def routes(self, app: Handle, router: "APIRouter") -> None:

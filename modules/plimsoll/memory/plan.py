@@ -43,7 +43,8 @@ class Subject:
 
     @cached_property
     def costs(self) -> CostModel:
-        module: CostModel = importlib.import_module(f"{self.loader.package}.cost")
+        package = getattr(self.loader, "cost_package", self.loader.package)
+        module: CostModel = importlib.import_module(f"{package}.cost")
         return module
 
 

@@ -7,16 +7,21 @@ from pydantic import Field, field_validator
 from plimsoll.core.units import MIB, parse_bytes
 from plimsoll.options.declare import About, Options
 
-_LLAMA_CPP_NAMES = ("llamacpp", "llama-cpp", "llama_cpp", "llama cpp", "llamacpp_hf", "llamacpp-hf")
+_LLAMA_CPP_NAMES = (
+    *("llamacpp", "llama-cpp", "llama_cpp", "llama cpp"),
+    *("llamacpp_hf", "llamacpp-hf", "llama.cpp_hf", "llama.cpp-hf", "llama-cpp-hf"),
+)
 _TRANSFORMERS_NAMES = ("huggingface", "hf", "hugging_face", "hugging face")
 
 
 class LoadOptions(Options):
     loader: Annotated[
-        Literal["llama.cpp", "transformers", "mlx"] | None,
+        # Any name is taken, since extensions come and go. The engine says if there is no such loader.
+        Literal["llama.cpp", "transformers", "mlx"] | str | None,
         About(
             "Loader",
-            "The library that runs the model. Automatic goes by the model's files and this computer.",
+            "The library that runs the model. Automatic goes by the model's files and this computer. "
+            "Extensions may add to the choice.",
             spellings=dict.fromkeys(_LLAMA_CPP_NAMES, "llama.cpp")
             | dict.fromkeys(_TRANSFORMERS_NAMES, "transformers"),
         ),
@@ -204,6 +209,15 @@ class LoadOptions(Options):
     @property
     def budget_bytes(self) -> int | None:
         return None if self.memory_budget is None else parse_bytes(self.memory_budget)
+
+    @field_validator("loader", mode="before")
+    @classmethod
+    def _check_loader(cls, value: object) -> str | None:
+        if value is None:
+            return None
+        if not (isinstance(value, str) and value.strip() and value.isprintable()):
+            raise ValueError("it must be a loader's name, such as llama.cpp")
+        return value.strip().lower()
 
     @field_validator("memory_budget", mode="before")
     @classmethod

@@ -12,16 +12,20 @@ from plimsoll.core.names import checked_name
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.text import whole_characters
 from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.extension_workers import ExtensionWorkers, Order
 from plimsoll.engine.job import Request
 from plimsoll.engine.models import Models
 from plimsoll.extension.handle import Model, Stream
+from plimsoll.extension.providers import Worker
 from plimsoll.extension.values import Message
 from plimsoll.options.parameters import Parameters
 from plimsoll.options.presets import AUTOMATIC
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.options.settings import SettingsStore
 from plimsoll.plugins.extension import Extension
+from plimsoll.plugins.offers import checked_code, checked_count, checked_settings
 from plimsoll.plugins.stream import JobStream
+from plimsoll.plugins.worker_process import Hosted, require_plain
 from plimsoll.prompts.exchange import Exchange, prepare_exchange
 from plimsoll.prompts.renderer import Renderer
 
@@ -35,6 +39,7 @@ class Host:
     parameters: Parameters
     models: Models
     renderer: Renderer
+    workers: ExtensionWorkers
     saving: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -42,6 +47,7 @@ class ExtensionHandle:
     def __init__(self, host: Host, extension: Extension) -> None:
         self._host = host
         self._extension = extension
+        extension.when_stopped(lambda: host.workers.end(extension))
 
     @property
     def folder(self) -> Path:
@@ -90,6 +96,18 @@ class ExtensionHandle:
 
     def decode(self, tokens: Sequence[int], skip_special_tokens: bool = True) -> str:
         return self._backend().decode([int(token) for token in tokens], skip_special_tokens)
+
+    def call(self, worker: Worker, method: str, *arguments: Any) -> Any:
+        name = whole_characters(str(worker.name))
+        order = Order(
+            self._extension,
+            name,
+            checked_count(worker.memory, f"The memory of {name}"),
+            f"{Hosted.__module__}:{Hosted.__name__}",
+            (name, checked_code(self._extension, worker.target), checked_settings(worker.settings, name)),
+        )
+        require_plain(arguments, f"The arguments of {method}")
+        return self._host.workers.call(order, "run", str(method), arguments)
 
     def notify(self, text: str) -> None:
         self._extension.notify(whole_characters(str(text)))

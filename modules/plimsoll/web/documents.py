@@ -50,7 +50,7 @@ def _read(tray: Tray, request: Request, name: str, data: bytes, work: Work) -> d
     if pasted:
         document = read_pasted(name, data.decode(errors="replace"))
     else:
-        document = read_document(name, data, encoding, work)
+        document = read_document(name, data, encoding, work, tray.readers)
     return {
         "ticket": tray.put(document, pasted),
         "name": document.name,

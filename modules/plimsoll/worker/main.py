@@ -71,9 +71,10 @@ def _serve(
                         disk.free_memory()
                 case ReadAhead(owner) if disk:
                     disk.wanted = owner
-                case Flush() if disk:
+                case Flush():
                     channel.send(Flushing())
-                    disk.flush()
+                    if disk:
+                        disk.flush()
                     channel.send(Flushed())
         if disk:
             disk.pause()

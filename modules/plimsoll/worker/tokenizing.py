@@ -12,9 +12,10 @@ from plimsoll.worker.spelling import decode, spell_all
 
 
 class TokenizerService:
-    def __init__(self, package: str, path: Path) -> None:
-        # transformers would import PyTorch if it found it: seconds, and hundreds of megabytes.
-        sys.modules["torch"] = None  # type: ignore[assignment]
+    def __init__(self, package: str, path: Path, may_need_torch: bool = False) -> None:
+        if not may_need_torch:
+            # transformers would import PyTorch if it found it: seconds, and hundreds of megabytes.
+            sys.modules["torch"] = None  # type: ignore[assignment]
         self._tokenizer: Tokenizer = importlib.import_module(f"{package}.tokenizer").open_tokenizer(path)
 
     def info(self) -> TokenizerInfo:

@@ -16,6 +16,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.documents.export import as_markdown
+from plimsoll.documents.reading import OtherReaders
 from plimsoll.documents.service import Analyses
 from plimsoll.engine.backend import Backend
 from plimsoll.options.parameters import Sampling
@@ -30,8 +31,9 @@ class Attachments:
         analyses: Analyses,
         backend: Callable[[], Backend | None],
         sampling: Callable[[ModelFacts], Sampling],
+        readers: OtherReaders | None = None,
     ) -> None:
-        self.tray = Tray()
+        self.tray = Tray(readers)
         self._chats = chats
         self._analyses = analyses
         self._backend = backend

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.documents.document import Document
+from plimsoll.documents.reading import OtherReaders
 from plimsoll.documents.reading.limits import MAX_CHARACTERS
 
 _MOST_CHARACTERS = 3 * MAX_CHARACTERS
@@ -21,7 +22,8 @@ class Pending:
 class Tray:
     """Only in memory, since the message may be for a temporary chat. When it is full the oldest leave."""
 
-    def __init__(self) -> None:
+    def __init__(self, readers: OtherReaders | None = None) -> None:
+        self.readers = readers  # for the files that are put on it
         self._lock = threading.Lock()
         self._held: dict[str, Pending] = {}
 

@@ -1,5 +1,6 @@
 """Files in, Documents out: text in any common encoding, source code, CSV, HTML, PDF and DOCX."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from plimsoll.core.errors import PlimsollError
@@ -11,15 +12,26 @@ from plimsoll.documents.reading.decoding import decode
 from plimsoll.documents.reading.formats import format_of
 from plimsoll.documents.reading.limits import MAX_FILE_BYTES, check_characters, check_file_size
 
-__all__ = ["MAX_FILE_BYTES", "read_document", "read_file", "read_pasted"]
+__all__ = ["MAX_FILE_BYTES", "OtherReaders", "read_document", "read_file", "read_pasted"]
+
+# From a name and bytes to a document, or to None for a file that is left to us.
+OtherReaders = Callable[[str, bytes, Work], Document | None]
 
 
-def read_document(name: str, data: bytes, encoding: str | None = None, work: Work | None = None) -> Document:
+def read_document(
+    name: str,
+    data: bytes,
+    encoding: str | None = None,
+    work: Work | None = None,
+    others: OtherReaders | None = None,
+) -> Document:
     """Raises a PlimsollError that names the file. `encoding` is the user's word on a text file's."""
     name = clean_name(name)
     check_file_size(name, len(data))
     if not data:
         raise PlimsollError(f"{name} is empty.")
+    if others and (document := others(name, data, work or Work())):
+        return _checked(document)
     kind = format_of(name, data)
     if kind == "text":
         text, notices = decode(name, data, encoding)
@@ -29,14 +41,16 @@ def read_document(name: str, data: bytes, encoding: str | None = None, work: Wor
     return _checked(document)
 
 
-def read_file(path: Path, encoding: str | None = None, work: Work | None = None) -> Document:
+def read_file(
+    path: Path, encoding: str | None = None, work: Work | None = None, others: OtherReaders | None = None
+) -> Document:
     try:
         check_file_size(path.name, path.stat().st_size)
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
     except OSError as error:
         raise PlimsollError(f"Could not read {path}: {error.strerror}.") from None
-    return read_document(path.name, data, encoding, work)
+    return read_document(path.name, data, encoding, work, others)
 
 
 def read_pasted(name: str, text: str) -> Document:

@@ -19,13 +19,13 @@ STALL_SECONDS = 60  # without finishing a page
 MOST_MEMORY = 2 * GIB
 _WAY_OUT = "Export or print it to a new file, and use that."
 
-_Call = tuple[str, str, bytes, str | None]
 _Parser = Callable[[str, bytes, str | None, Work], Document]
+_Call = tuple[str | _Parser, str, bytes, str | None]
 _Message = Stage | PlimsollError | Document
 
 
-def read_apart(kind: str, name: str, data: bytes, encoding: str | None, work: Work) -> Document:
-    """`kind` names the module in this package whose `read` does it."""
+def read_apart(kind: str | _Parser, name: str, data: bytes, encoding: str | None, work: Work) -> Document:
+    """`kind` names the module in this package whose `read` does it, or is a parser itself."""
     child: Child[_Call, _Message] = Child(f"{__name__}:_serve", "Its reader")
     with contextlib.closing(child):
         try:
@@ -73,7 +73,7 @@ def _memory_of(pid: int) -> int:
 
 def _serve(channel: Channel[_Message, _Call]) -> None:
     kind, name, data, encoding = channel.receive()
-    read = parser_of(kind)
+    read = parser_of(kind) if isinstance(kind, str) else kind
     try:
         channel.send(read(name, data, encoding, Work(channel.send)))
     except PlimsollError as error:

@@ -129,6 +129,12 @@ class _Menu(Control):
         return _AUTOMATIC if value is None else str(value)
 
 
+def menu_of(names: Collection[str], chosen: str | None) -> dict[str, Any]:
+    """An update for a menu whose choices come and go. `chosen` stays among them, marked if it has gone."""
+    gone = [(f"{chosen} (not available)", chosen)] if chosen and chosen not in names else []
+    return gr.update(choices=[("Automatic", _AUTOMATIC), *((name, name) for name in names), *gone])
+
+
 class Slider(Control):
     def _build(self) -> list[Component]:
         about = self.option.about

@@ -15,7 +15,15 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.load_choices import LoadChoices, Scope, running
 from plimsoll.options.load import LoadOptions
-from plimsoll.web.forms.controls import Control, Slider, Updates, build_control, build_controls, show_all
+from plimsoll.web.forms.controls import (
+    Control,
+    Slider,
+    Updates,
+    build_control,
+    build_controls,
+    menu_of,
+    show_all,
+)
 from plimsoll.web.forms.listen import listen
 from plimsoll.web.parts import STATIC_ROUTE, as_text, part, text
 
@@ -105,6 +113,7 @@ class LoadForm:
         # With no scope the plan tells why, and another loader may be the way out.
         names = scope.names if scope else ("loader",) if facts and not facts.problem else ()
         updates: Updates = {self._why: as_text(scope.why if scope else "")}
+        updates[self._controls["loader"].inputs[0]] = menu_of(self._app.loaders.by_name, options.loader)
         for name, control in self._controls.items():
             updates[control.box] = gr.update(visible=name in names)
         if scope:

@@ -42,7 +42,7 @@ def load(app: App, status: BackendStatus) -> View:
     advice = status.advice
     refused = advice if advice and advice.refused and status.state == "failed" else None
     return {
-        "figures": _loaded_figures(app, status.model, advice) if status.model else [],
+        "figures": _loaded_figures(status.model, advice) if status.model else [],
         "refusal": refused and {"summary": refused.summary, "alternatives": _alternatives(refused)},
         "request": None
         if not advice or advice.refused
@@ -85,14 +85,14 @@ def _alternatives(advice: Advice) -> list[View]:
     ]
 
 
-def _loaded_figures(app: App, model: LoadedModel, advice: Advice | None) -> list[tuple[str, str]]:
+def _loaded_figures(model: LoadedModel, advice: Advice | None) -> list[tuple[str, str]]:
     figures = [("Loader", model.loader), ("Runs on", model.device)]
     if (on_gpu := model.options.n_gpu_layers) is not None:
         layers = advice.plan.layers if advice else 0
         figures.append(("Layers on the GPU", f"{on_gpu} of {layers}" if layers else str(on_gpu)))
     figures.append(("Context", f"{model.n_ctx:,} tokens"))
     declared = model.options.declared()
-    for name in app.loaders.option_names(model.loader):
+    for name in advice.subject.loader.option_names if advice else ():
         value, about = getattr(model.options, name), declared[name].about
         if name not in ("n_ctx", "n_gpu_layers") and value not in (None, "none") and not about.advanced:
             figures.append((about.label, _words(value)))

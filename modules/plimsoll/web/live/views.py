@@ -11,6 +11,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import BackendStatus
+from plimsoll.loaders.extension import WorkerHolder
 from plimsoll.prompts.thinking import can_switch_thinking
 from plimsoll.web.live import plan_views
 
@@ -36,13 +37,14 @@ def engine(app: App) -> View:
 
 
 def loaders(app: App) -> list[View]:
+    for_starters = [name for name, loader in app.loaders.by_name.items() if not loader.refusal(_A_STARTER)]
     return [
         {
             "name": state.name,
             "state": "pending" if state.pending else "ready" if state.usable else "missing",
             "reason": state.reason,
             "notice": state.notice,
-            "runsStarters": not app.loaders.by_name[state.name].refusal(_A_STARTER),
+            "runsStarters": state.name in for_starters,
         }
         for state in app.loaders.states()
     ]
@@ -120,7 +122,12 @@ def _stage(stage: Stage | None) -> View | None:
 
 def _model(facts: ModelFacts, key: str) -> View:
     """`key` is what finds it in the catalog."""
-    details = [_FORMATS[facts.format], facts.quant, format_bytes(facts.size_bytes), facts.source]
+    details = [
+        _FORMATS.get(facts.format) or facts.format[1:].upper(),
+        facts.quant,
+        format_bytes(facts.size_bytes),
+        facts.source,
+    ]
     return {
         "encoderDecoder": facts.encoder_decoder,
         "key": key,
@@ -134,7 +141,9 @@ def _model(facts: ModelFacts, key: str) -> View:
 
 def _guest(status: BackendStatus) -> View:
     figures = []
-    if advice := status.advice:
+    if (advice := status.advice) and isinstance(advice.subject.loader, WorkerHolder):
+        figures = [f"For {advice.subject.loader.name}", f"Up to {format_bytes(advice.plan.cost.total)}"]
+    elif advice:
         embeds = advice.subject.facts.kind == "embedding"
         figures = [
             "Embeddings" if embeds else f"Context of {advice.plan.options.n_ctx:,} tokens",
