@@ -133,6 +133,7 @@ def test_the_order_of_the_files_and_that_no_key_is_logged(parsed, tmp_path):
     assert read_sampling_flags(arguments) == {"top_k": 2, "stop": ["b"], "seed": 3, "preset": None}
     assert (arguments.listen, arguments.api, arguments.extensions) == (False, False, ["z"])
     assert arguments.api_key == "s3cret" and "s3cret" not in str(arguments.notices)
+    assert parsed("export-chats").user_data_dir == arguments.user_data_dir == tmp_path / "moved"
 
 
 @pytest.mark.parametrize(

@@ -269,6 +269,7 @@ def test_a_folder_that_is_not_textgen_s(app, tmp_path):
 def test_two_commands_at_once_beside_a_running_app(app, tmp_path):
     add_model(tmp_path / "t/models/m.gguf")
     files = {f"logs/instruct/{number}.json": log((f"Q{number}", "A")) for number in range(30)}
+    files |= {"presets/P.yaml": "top_k: 2", "settings.yaml": "preset: P\nseed: 4\nmode: Chat"}
     source = write(tmp_path / "t", files | {"models/config-user.yaml": "m.gguf$: {ctx_size: 1024}"})
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(partial(plimsoll, "import-textgen", data_dir=app.folders.data), [source] * 2))
@@ -279,7 +280,13 @@ def test_two_commands_at_once_beside_a_running_app(app, tmp_path):
     assert len(app.chats.list()) == 30
     # The app has not read the file since, and must not write over what came.
     app.settings.update(models={"own": {"n_ctx": 512}}, model_folders=("/own",))
+    app.settings.change_sampling({"min_p": 0.5})
     saved = SettingsStore(app.folders.settings).current
+    assert (saved.preset, saved.sampling, saved.new_chat) == (
+        "P",
+        {"seed": 4, "min_p": 0.5},
+        {"mode": "chat"},
+    )
     assert (set(saved.models), saved.model_folders) == ({"own", "m.gguf"}, ("/own", str(source / "models")))
 
 
@@ -371,5 +378,6 @@ def test_a_model_s_values():
     found = translate_model_settings(values | {"trust_remote_code": True, "no_mmap": True, "mmproj": "None"})
     assert found.options == {"loader": "transformers", "dtype": "bfloat16", "n_gpu_layers": 0, "mmap": False}
     assert list(found.left) == ["trust_remote_code"]
+    assert translate_model_settings({"cpu": "false", "no_mmap": "False", "alpha_value": 1.0}).options == {}
     assert matches("Model (v2)+.gguf$", "model (V2)+.gguf") and matches(".*harbour", "old-Harbour-7b")
     assert not matches("harbour", "old-harbour") and not matches("(", "m")

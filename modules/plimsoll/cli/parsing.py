@@ -1,6 +1,7 @@
 """From the command line to a command and its arguments."""
 
 import argparse
+import contextlib
 import importlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -77,6 +78,8 @@ def parse(argv: Sequence[str]) -> tuple[Command, argparse.Namespace]:
     if name == _DEFAULT_COMMAND and not {"-h", "--help", "--version"} & set(words):
         decided = {_destination(word, flags) for word in (*named, *words)}
         words = _standing_words(parser, words, decided, translation, notices) + words
+    elif not _path_after("--user-data-dir", words, parser) and (moved := _standing_data_folder(parser)):
+        words.insert(0, f"--user-data-dir={moved}")
     arguments = parser.parse_args(words)
     translation.finish(arguments)
     arguments.notices = notices + translation.notices()
@@ -113,6 +116,16 @@ def _standing_words(
     data = Folders.locate(_path_after("--user-data-dir", under + typed, parser)).data
     over = read(data) if data != checkout else []
     return _without(under, {_destination(word, flags) for word in over}, flags) + over
+
+
+def _standing_data_folder(parser: argparse.ArgumentParser) -> Path | None:
+    """All that the other commands take from CMD_FLAGS.txt, so that they work on what the page shows."""
+    usual, moved = Folders.locate(), None
+    with contextlib.suppress(PlimsollError):  # serving will say what is wrong with the file
+        for folder in filter(None, (usual.checkout, usual.data)):
+            words = read_flags_file((moved or folder) / FLAGS_FILE)
+            moved = _path_after("--user-data-dir", list(map(_with_dashes, words)), parser) or moved
+    return moved
 
 
 def _without(

@@ -9,10 +9,10 @@ from plimsoll.catalog.paths import is_folder, path_from
 from plimsoll.core.errors import PlimsollError
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.options.settings import read_yaml_mapping
-from plimsoll.textgen.settings_file import TextgenSettings, translate_settings
 
 if TYPE_CHECKING:
     from plimsoll.app import App
+    from plimsoll.textgen.settings_file import TextgenSettings
 
 _log = logging.getLogger(__name__)
 
@@ -27,10 +27,12 @@ def add_textgen_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_settings_flag(
     path: Path | None, flags: dict[str, Any]
-) -> tuple[TextgenSettings | None, dict[str, Any]]:
+) -> tuple["TextgenSettings | None", dict[str, Any]]:
     """Also returns the sampling flags, laid over the file's sampling."""
     if not path:
         return None, flags
+    from plimsoll.textgen.settings_file import translate_settings
+
     found = translate_settings(read_yaml_mapping(path))
     unused = [*found.left, *(key for key in found.speakers if key != "character")]
     if unused := unused + ["instruction_template_str"] * bool(found.template):
@@ -39,7 +41,9 @@ def read_settings_flag(
     return found, flags | SamplingOptions().updated(found.sampling).updated(typed).given()
 
 
-def apply_textgen_flags(app: "App", arguments: argparse.Namespace, settings: TextgenSettings | None) -> None:
+def apply_textgen_flags(
+    app: "App", arguments: argparse.Namespace, settings: "TextgenSettings | None"
+) -> None:
     if settings:
         _use_settings(app, settings, has_own_preset=arguments.preset is not None)
     if arguments.model_dir:
@@ -50,7 +54,7 @@ def apply_textgen_flags(app: "App", arguments: argparse.Namespace, settings: Tex
         _use_template(app, arguments.chat_template_file, arguments.model)
 
 
-def _use_settings(app: "App", found: TextgenSettings, has_own_preset: bool) -> None:
+def _use_settings(app: "App", found: "TextgenSettings", has_own_preset: bool) -> None:
     current = app.settings.current
     extensions = {
         name: current.extension_settings.get(name, {}) | values

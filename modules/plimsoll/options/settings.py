@@ -117,11 +117,13 @@ class SettingsStore:
 
 
 def _with_others_entries(name: str, value: Any, known: Settings, stored: Settings) -> Any:
-    """Keeps what another process, such as an import, has added to a list since this one read it."""
+    """Keeps what another process, such as an import, has added since this one read it."""
     if name == "model_folders":
         added = (each for each in stored.model_folders if each not in known.model_folders)
         return tuple(dict.fromkeys([*value, *added]))
-    if name in ("models", "templates", "extension_settings"):
+    if name == "preset" and value == known.preset:  # it is saved along with any sampler
+        return stored.preset
+    if isinstance(value, dict) and name in Settings.model_fields:
         return {
             key: each for key, each in getattr(stored, name).items() if key not in getattr(known, name)
         } | value

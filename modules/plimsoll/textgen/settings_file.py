@@ -44,7 +44,7 @@ def translate_settings(values: Mapping[str, Any], extensions: Collection[str] = 
                 _translate(key, value, found)
             except PlimsollError as error:
                 found.left[key] = str(error)
-    if values.get("auto_max_new_tokens") is True:
+    if str(values.get("auto_max_new_tokens")).lower() == "true":
         found.sampling.pop("max_new_tokens", None)
     return found
 
@@ -75,7 +75,7 @@ def _translate(key: str, value: Any, found: TextgenSettings) -> None:
 def _chat_setting(name: str, value: Any) -> dict[str, Any]:
     if name == "thinking":
         return {name: False} if str(value).lower() == "false" else {}
-    if name == "mode" and value not in ("instruct", "chat", "chat-instruct"):
+    if name == "mode" and (value := str(value).strip().lower()) not in ("instruct", "chat", "chat-instruct"):
         raise PlimsollError(f"It must be instruct, chat or chat-instruct, not {value!r}.")
     return {name: str(value)}
 

@@ -13,7 +13,7 @@ from plimsoll.textgen.flags import stretches
 from plimsoll.textgen.loader_names import our_loader
 
 # textgen saves every control, also those that were never touched.
-_UNSET = (None, "", "None", False)
+_UNSET = ("", "none", "false", "0", "0.0")
 _UNTOUCHED = {
     "alpha_value": 1,
     "compress_pos_emb": 1,
@@ -53,13 +53,15 @@ def translate_model_settings(values: Mapping[str, Any]) -> ModelSettings:
         except PlimsollError as error:
             found.left[key] = str(error)
     found.options = {name: value for name, value in options.given().items() if value is not None}
-    if chosen.get("truncation_length", options.n_ctx) != options.n_ctx:
+    if str(chosen.get("truncation_length", options.n_ctx)) != str(options.n_ctx):
         found.left.setdefault("truncation_length", "Here a prompt may use the whole context.")
     return found
 
 
 def _is_chosen(key: str, value: Any) -> bool:
-    return (key in _LAYERS and value == 0) or (value not in _UNSET and value != _UNTOUCHED.get(key))
+    word = str(value).strip().lower()
+    untouched = str(_UNTOUCHED.get(key)).lower()
+    return (key in _LAYERS and word == "0") or word not in (*_UNSET, untouched, f"{untouched}.0")
 
 
 def _as_ours(key: str, value: Any) -> dict[str, Any]:
