@@ -86,9 +86,10 @@ class Adapter:
     def change_options(self, context: Context) -> dict[str, Any]:
         with self._host.in_hook(context) as reply:
             reply.state = self._script.modify_dict("state_modifier", reply.state)
+            changes = reply.take_option_changes()
             reply.apply_prompt_keys()
             self._tell_of_idle_changes(reply, options_are_open=True)
-            return reply.option_changes()
+            return changes
 
     @hook
     def change_input(self, text: str, context: Context) -> str | Changed:
@@ -171,6 +172,7 @@ class Adapter:
         return changed or prompt
 
     def _tell_of_idle_changes(self, reply: Reply, options_are_open: bool = False) -> None:
+        stop_strings(reply.state)  # so that the one which spoilt them is the one that fails
         for key in reply.changed_keys():
             if not is_sampling_key(key, reply.context.options):
                 if key not in PROMPT_KEYS:

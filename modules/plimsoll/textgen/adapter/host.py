@@ -38,6 +38,9 @@ class Host:
         self._thread.reply = reply
         try:
             yield reply
+        except (Exception, SystemExit):
+            reply.undo_hook()  # or the next extension would fail on what this one left
+            raise
         finally:
             self._thread.reply = None
 

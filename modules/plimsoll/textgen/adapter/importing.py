@@ -40,8 +40,7 @@ class Importer:
         self._builtins = vars(builtins) | {"__import__": self._import}
 
     def load(self) -> Script:
-        for name in [name for name in list(sys.modules) if f"{name}.".startswith(f"{self._package}.")]:
-            del sys.modules[name]
+        _forget(self._package)
         sys.meta_path.insert(0, self)
         importlib.invalidate_caches()
         try:
@@ -56,7 +55,7 @@ class Importer:
             sys.meta_path.remove(self)
         for name, spec in list(self._specs.items()):
             if getattr(sys.modules.get(name), "__spec__", None) is spec:
-                del sys.modules[name]
+                _forget(name)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -116,6 +115,14 @@ class Importer:
         if module is None:
             raise ImportError(lacking(name))
         return module if wanted else self._modules
+
+
+def _forget(package: str) -> None:
+    for name in [name for name in list(sys.modules) if f"{name}.".startswith(f"{package}.")]:
+        del sys.modules[name]
+    parent, _, last = package.rpartition(".")
+    if parent in sys.modules:
+        vars(sys.modules[parent]).pop(last, None)
 
 
 class _Loader(SourceFileLoader):

@@ -13,6 +13,7 @@ from plimsoll.textgen.adapter.state import (
     State,
     changed_keys,
     empty_chat_state,
+    is_sampling_key,
     option_changes,
     options_state,
     system_prompt,
@@ -43,7 +44,14 @@ class Reply:
     def changed_keys(self) -> list[str]:
         return changed_keys(self._before, self.state)
 
-    def option_changes(self) -> dict[str, Any]:
+    def undo_hook(self) -> None:
+        self.state |= self._before
+
+    def take_option_changes(self) -> dict[str, Any]:
+        """The next hook reads these keys from the context again, which may have refused them."""
+        for key in self.changed_keys():
+            if is_sampling_key(key, self.context.options):
+                del self._shown[key]
         return option_changes(self._before, self.state, self.context.options)
 
     def apply_prompt_keys(self) -> None:

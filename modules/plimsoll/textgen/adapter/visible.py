@@ -26,9 +26,9 @@ _SERVED_FILE = re.compile(r"^/?(gradio_api/)?file[/=]")
 
 
 def as_changed(text: str, visible: str, given: str, host: Host) -> Changed:
-    """`given` is what the script was shown, before escaping. Tags in that are not the script's: they stay text."""
+    """`given` is what the script got, before escaping. A tag in that is not the script's, and stays text."""
     if visible == html.escape(given):
-        return Changed(text, given)
+        return Changed(text, None if text == given else given)
     pieces, media, link, end = [], [], "", 0
     for found in _PIECE.finditer(visible):
         name, closes = (found[1] or found[3]).lower(), bool(found[2])
