@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from plimsoll.app import Runtime
+from plimsoll.cli import doctor
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, Text
 from plimsoll.core.folders import Folders
@@ -201,6 +202,7 @@ def test_its_files_are_listed_while_it_is_on_and_our_own_keep_their_loader(runti
         runtime.catalog.convert("letters.npz", None, None, Work())
     runtime.extensions.switch("numpy", False)
     assert listed() == {}
+    assert "switch that extension on" in runtime.catalog.find("letters.npz").problem
     assert list(runtime.loaders.by_name) == ["llama.cpp", "transformers", "mlx"]
 
 
@@ -281,6 +283,17 @@ def test_the_commands_know_it(tmp_path):
     assert mistyped.stderr.startswith("There is no loader tinny. Did you mean tiny?")
     compared = run("compare", "--model", "letters.npz", "--loaders", "tiny,tiny", "--prompt", "Hi", "--json")
     assert json.loads(compared.stdout)["sides"][1]["text"] == greedy([256, *b"Hi"], 32)
+
+
+def test_doctor_adds_its_loader_and_what_it_lacks(folders):
+    furnish(folders.data)
+    (folders.extensions / "numpy" / "requirements.txt").write_text("numpy\nplimsoll-test-absent\n")
+    report = {"loaders": []}
+    doctor._add_extensions(report, ["numpy", "nope"], folders)  # the whole command probes every library
+    [loader] = report["loaders"]
+    assert (loader["name"], loader["usable"], loader["reason"]) == ("tiny", True, "From the extension numpy.")
+    assert loader["notice"].startswith("It needs plimsoll-test-absent,")
+    assert [bool(each["problem"]) for each in report["extensions"]] == [False, True]
 
 
 def test_the_api_chats_on_it(tmp_path):

@@ -17,8 +17,11 @@ def inspect_foreign(path: Path, ours: Inspection, loaders: Sequence[ExtensionLoa
     """`ours` is what our own formats made of it. That stands unless a loader claims the file."""
     name = path.name.lower()
     takers = [(loader, ending) for loader in loaders for ending in loader.endings if name.endswith(ending)]
-    if not takers or is_folder(path):
+    if is_folder(path) or (not takers and (may_be_model(name) or ours.facts.architecture)):
         return ours
+    if not takers:  # such as the remembered model, once its extension is off
+        problem = f"{ours.facts.problem} If it is for an extension's loader, switch that extension on."
+        return replace(ours, facts=replace(ours.facts, problem=problem)) if path.suffix else ours
     refused = None
     for loader, ending in takers:
         facts = ModelFacts(path.name, path, cast(ModelFormat, ending))

@@ -89,17 +89,15 @@ def _sizes(cost: "Cost") -> dict[str, int]:
 
 
 def _as_text(advice: "Advice") -> str:
+    from plimsoll.loaders.extension import ExtensionLoader
     from plimsoll.memory.advice import flags_for
 
     plan, options = advice.plan, advice.plan.options
     place = f"{plan.gpu_layers} of {plan.layers} layers on the GPU" if plan.gpu_layers else "on the CPU"
     width = max(len(pool.name) for pool in plan.pools)
     lines = [advice.summary, *advice.warnings, ""]
-    lines += [
-        f"{options.loader}, {place}, context {options.n_ctx:,}, "
-        f"{options.cache_type} cache, batch {options.n_batch}",
-        "",
-    ]
+    cache = "" if isinstance(advice.subject.loader, ExtensionLoader) else f"{options.cache_type} cache, "
+    lines += [f"{options.loader}, {place}, context {options.n_ctx:,}, {cache}batch {options.n_batch}", ""]
     lines.append(" " * width + "".join(f"{title:>11}" for title in (*_PARTS, "budget")))
     for pool in plan.pools:
         sizes = [*_sizes(pool.cost).values(), pool.budget_bytes]

@@ -71,7 +71,7 @@ def settle_common(
     ignored = [
         name
         for name in options.given()
-        if name not in (*COMMON_OPTIONS, *loader.option_names)
+        if name not in (*COMMON_OPTIONS, *loader.option_names, "drafting")  # which can only be turned off
         and getattr(options, name) != getattr(defaults, name)
     ]
     if ignored:

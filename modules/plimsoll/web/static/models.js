@@ -87,6 +87,8 @@ export function mount(root, props, trigger) {
   watch("loaders", (loaders) => {
     const now = loaders.map((loader) => loader.state).join();
     if (states && now !== states) trigger(current("form")?.model === chosen ? "input" : "select");
+    // An extension's loader brings files of its own to the list, and takes them away.
+    if (states && loaders.length !== states.split(",").length) rescan();
     states = now;
   });
 
