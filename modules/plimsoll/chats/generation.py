@@ -42,7 +42,7 @@ class Notes:
     sentences: tuple[str, ...]
 
 
-Step = Event | Stage | Extras | Rewrite | Notes | Thought
+Step = Event | Stage | Extras | Rewrite | Notes | Thought | Job  # a Job is one for Stop to cancel
 # Writes a reply that takes more than one request. It is given the flag that Stop sets.
 Writer = Callable[[threading.Event], Iterable[Step]]
 
@@ -167,10 +167,13 @@ class Generation:
 
     def _submit(self, request: Request, submit: Callable[[Request], Job]) -> Job:
         self._update(seed=request.sampling.seed)
-        self._job = submit(request)
+        return self._watch(submit(request))
+
+    def _watch(self, job: Job) -> Job:
+        self._job = job
         if self.stopping:  # `stop` came too early to see the job
-            self._job.cancel()
-        return self._job
+            job.cancel()
+        return job
 
     def _keep_saving(self) -> None:
         """On a thread of its own, so that the last words are saved even if the model then stalls."""
@@ -203,6 +206,8 @@ class Generation:
         match event:
             case Stage():
                 self._update(activity=event)
+            case Job():
+                self._watch(event)
             case Rewrite(text, is_whole):
                 self._update(text=text, is_whole=is_whole, activity=None)
             case Notes(sentences):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from plimsoll.characters.scene import Scene
 from plimsoll.characters.transcript import Transcript
+from plimsoll.chats.functions.replay import unfolded
 from plimsoll.chats.planning import Turn
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import Prompt, Span
@@ -29,7 +30,12 @@ def write_prompt(messages: Sequence[ChatMessage], turn: Turn, scene: Scene, rend
         return _by_name(messages, turn, scene, renderer)
     if turn.kind == "impersonate":
         return Written(_open_user_turn(messages, turn, renderer))
-    return _exchange(messages, turn, renderer, turn.begun, turn.begun_reasoning)
+    return _exchange(unfolded(messages), turn, renderer, turn.begun, turn.begun_reasoning)
+
+
+def knows_calls(turn: Turn) -> bool:
+    """A transcript by name has no place for a call, and the user makes none."""
+    return turn.setup.mode == "instruct" and turn.kind != "impersonate"
 
 
 def _exchange(
@@ -41,6 +47,7 @@ def _exchange(
         renderer,
         turn.model.tokenizer,
         [*messages, last] if goes_on else messages,
+        tools=turn.tools,
         thinking=turn.setup.thinking,
         continue_last=goes_on,
     )

@@ -1,9 +1,10 @@
 """What a planner is given when the model is to write in a chat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from plimsoll.chats.functions.record import Round
 from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import Message
 from plimsoll.chats.setup import ChatSetup
@@ -33,6 +34,9 @@ class Turn:
     revise: Callable[[Message], None] = lambda message: None  # stores a change to that message
     system_prompt: str | None = None  # in place of the one that the set-up makes
     submit: Callable[[Request], Job] | None = None  # for a Writer: its requests then pass the extensions
+    owner: str | None = None  # for a Writer's requests
+    tools: Sequence[Mapping[str, Any]] = ()  # the functions on offer, in OpenAI's form
+    rounds: Sequence[Round] = ()  # the calls that are part of what has been begun
 
 
 Planner = Callable[[Turn], Plan]

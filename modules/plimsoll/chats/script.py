@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from plimsoll.characters.lore import DEFAULT_SCAN_DEPTH, Lore, choose_lore
 from plimsoll.characters.scene import Scene, paragraphs
+from plimsoll.chats.functions.record import divide, rounds_in
+from plimsoll.chats.functions.replay import folded
 from plimsoll.chats.message import Message
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.prompts.chat import ChatMessage
@@ -22,13 +24,25 @@ class Script:
 
 
 def write_script(
-    branch: Sequence[Message], setup: ChatSetup, scene: Scene, n_ctx: int, system: str | None = None
+    branch: Sequence[Message],
+    setup: ChatSetup,
+    scene: Scene,
+    n_ctx: int,
+    system: str | None = None,
+    with_calls: bool = False,
 ) -> Script:
     """What changes from turn to turn follows the user's newest message, so all before it stays cached."""
+    replies = (each for each in branch if each.extras and each.role == "assistant") if with_calls else ()
+    called = {each.id: rounds for each in replies if (rounds := rounds_in(each.extras))}
     # An empty reply would teach the model to say nothing, and some templates refuse one.
-    spoken = [message for message in branch if message.content and not message.content.isspace()]
+    spoken = [each for each in branch if (each.content and not each.content.isspace()) or each.id in called]
     lore = _lore(scene, spoken, n_ctx)
-    messages = [_as_template_knows_it(message) for message in spoken]
+    messages = [
+        folded(divide(each.content, each.reasoning, called[each.id]), place)
+        if each.id in called
+        else _as_template_knows_it(each)
+        for place, each in enumerate(spoken)
+    ]
     ids: list[int | None] = [message.id for message in spoken]
     system = _system_prompt(setup, scene, lore) if system is None else system
     late = [*map(scene.fill, (*lore.mentioned, setup.authors_note.strip())), scene.reminder()]

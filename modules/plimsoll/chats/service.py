@@ -8,6 +8,7 @@ from typing import Any
 
 from plimsoll.chats.database import Database
 from plimsoll.chats.display import without_display
+from plimsoll.chats.functions.record import rounds_in, with_calls_ended
 from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.planning import Kind, Planner, Turn
@@ -112,7 +113,7 @@ class Chats(Shelf):
             if old.role != "assistant":
                 raise PlimsollError("Only a reply can be continued. Regenerate to get one.")
             reply = replace(old, state="streaming", finish_reason=None, error=None, notes=())
-            reply = replace(reply, extras=without_display(old.extras))
+            reply = replace(reply, extras=with_calls_ended(without_display(old.extras)))
             return reply if old.id == chat.leaf_id else chat.add(old.parent_id, reply)
 
         self._write(chat_id, "continue", place)
@@ -241,6 +242,7 @@ class Chats(Shelf):
         begun = (message.content, message.reasoning)
         files = (partial(self.read_file, chat_id), partial(self.keep_file, chat_id))
         turn = Turn(chat_id, kind, branch, setup, sampling.options, model, backend, *begun, *files)
+        turn = replace(turn, owner=owner, rounds=rounds_in(message.extras))
         plan = self._planner(replace(turn, is_new_input=is_new_input, revise=partial(self.revise, chat_id)))
         draft.note_unseen(branch, plan.unseen)
         if isinstance(plan.request, Request):

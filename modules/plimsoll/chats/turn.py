@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from plimsoll.characters.library import Library
+from plimsoll.chats.functions.record import Divided, divide
+from plimsoll.chats.functions.replay import folded
 from plimsoll.chats.generation import Plan
-from plimsoll.chats.modes import Written, write_prompt
+from plimsoll.chats.modes import Written, knows_calls, write_prompt
 from plimsoll.chats.planning import Turn
 from plimsoll.chats.script import write_script
 from plimsoll.chats.setup import scene_for
@@ -36,7 +38,12 @@ def can_grow(model: LoadedModel, backend: Backend, prompt_tokens: int) -> bool:
 def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
     n_ctx, longest = turn.model.n_ctx, turn.sampling.max_new_tokens
     scene = scene_for(turn.setup, library)
-    script = write_script(turn.branch, turn.setup, scene, n_ctx, turn.system_prompt)
+    script = write_script(turn.branch, turn.setup, scene, n_ctx, turn.system_prompt, knows_calls(turn))
+    if turn.rounds and knows_calls(turn):  # only what follows the last result is left open
+        so_far = divide(turn.begun, turn.begun_reasoning, turn.rounds)
+        calls = folded(Divided(so_far.rounds), len(script.messages) - (script.ids[:1] == [None]))
+        script = replace(script, messages=[*script.messages, calls], ids=[*script.ids, None])
+        turn = replace(turn, begun=so_far.text, begun_reasoning=so_far.reasoning)
 
     def count(written: Written) -> int:
         return len(turn.backend.encode(written.chat.prompt))

@@ -49,7 +49,7 @@ class SetupFeed:
         app, (chat_id,) = self._app, self._opened
         of_chat = chat_id and (app.chats.revision(chat_id), app.stories.folding(chat_id))
         of_library = (app.library.characters.revision, app.library.personas.revision)
-        key = (chat_id, of_chat, of_library, app.settings.current, loaded(app))
+        key = (chat_id, of_chat, of_library, app.settings.current, loaded(app), app.functions.revision)
         if key == self._read_at:
             return None
         self._read_at = key
@@ -74,6 +74,7 @@ def _setup(app: App, chat_id: str | None) -> dict[str, Any]:
             "error": folding.error,
             "undoable": folding.earlier is not None,
         },
+        "hasFunctions": app.functions.are_in_use(),
         "template": model and {"model": model.facts.name, "name": app.templates.name_in_use(model)},
     }
 

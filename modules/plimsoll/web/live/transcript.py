@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plimsoll.chats.display import shown_text
+from plimsoll.chats.functions.record import Round, divide, rounds_in
 from plimsoll.chats.message import Message
 from plimsoll.chats.service import Chats
-from plimsoll.web.live import chat_views
+from plimsoll.web.live import call_views, chat_views
 from plimsoll.web.markdown import GrowingMarkdown
 
 _FIRST_SCREEN = 6  # messages; the rest of the first page follows once these are on show
@@ -36,18 +37,22 @@ class _Shown:
     message: Message | None = None
     answer: _Blocks = field(default_factory=_Blocks)
     reasoning: _Blocks = field(default_factory=_Blocks)
+    rounds: tuple[Round, ...] = ()
 
     def change_to(self, message: Message) -> dict[str, Any] | None:
         if message == self.message:
             return None
         self.message = message
-        change = chat_views.facts(message) | {"versions": message.versions}
-        change["text"] = None if message.state == "streaming" else message.content  # for Copy and Edit
         shown = message.content if (text := shown_text(message)) is None else text
+        parts = divide(shown, "", rounds_in(message.extras, is_live=message.state == "streaming"))
+        change = chat_views.facts(message, parts) | {"versions": message.versions}
+        change["text"] = None if message.state == "streaming" else message.content  # for Copy and Edit
         if message.role != "assistant":
             return change | {"text": shown}
+        if parts.rounds != self.rounds:
+            self.rounds, change["rounds"] = parts.rounds, call_views.rounds(parts.rounds)
         reasoning = self.reasoning.change_to(message.reasoning)
-        return change | self.answer.change_to(shown) | {"reasoning": reasoning}
+        return change | self.answer.change_to(parts.text) | {"reasoning": reasoning}
 
 
 @dataclass
@@ -126,6 +131,7 @@ class TranscriptFeed:
         changes = [view.shown[message.id].change_to(message) for message in recent]
         running = bool(chat_id and self._chats.live(chat_id))
         last = recent[-1] if recent else None
+        is_blank = last is not None and not last.content and not rounds_in(last.extras)
         standing = {
             "chat": chat_id,
             "summary": summary and chat_views.summary(summary),
@@ -135,7 +141,7 @@ class TranscriptFeed:
             "empty": last is None,
             "lastId": last.id if last else 0,
             "error": last and last.error,
-            "unanswered": bool(last and not running and not last.content and last.role == "assistant"),
+            "unanswered": bool(last and not running and is_blank and last.role == "assistant"),
         }
         return {
             "outline": {

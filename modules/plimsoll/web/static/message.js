@@ -1,5 +1,6 @@
 // One message of the transcript. Its node keeps the last change, as `change`.
 
+import { showRounds } from "./calls.js";
 import { el, note, problem, progress, redraw, showStage } from "./dom.js";
 import { icon } from "./icons.js";
 import { address, current } from "./live.js";
@@ -32,7 +33,8 @@ export function updateMessage(node, change) {
   }
   if (change.role === "assistant") {
     patch(content, change);
-    showReasoning(node, change.reasoning, streaming && !content.firstChild);
+    showReasoning(node, change.reasoning, streaming && !content.firstChild && !activity);
+    if (change.rounds) showRounds(node, change.rounds);
   } else {
     redraw(content, change.text, () => change.text);
   }
@@ -69,7 +71,7 @@ function showReasoning({ parts }, change, thinking) {
   if (!parts.reasoning && !change.blocks.length) return;
   if (!parts.reasoning) {
     parts.reasoning = el("details.reasoning", {}, el("summary", {}, icon("right"), el("span")), el("div.markdown"));
-    parts.content.before(parts.reasoning);
+    (parts.rounds ?? parts.content).before(parts.reasoning);
   }
   const label = thinking ? "Thinking…" : "Reasoning";
   redraw(parts.reasoning.firstChild.lastChild, label, () => label);

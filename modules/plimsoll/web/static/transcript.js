@@ -1,5 +1,6 @@
 import { copy, el, iconButton } from "./dom.js";
 import { Follower } from "./follow.js";
+import { addFunctionsButton } from "./functions.js";
 import { act, current, publish, watch } from "./live.js";
 import { resumeEditing, startEditing } from "./message-editor.js";
 import { createMessage, showSpeaker, updateMessage } from "./message.js";
@@ -121,6 +122,7 @@ export function mount(root) {
     const node = [...transcript.querySelectorAll(".turn.user")].at(-1);
     if (node) startEditing(node);
   });
+  addFunctionsButton();
   followOpenChat();
 }
 
