@@ -259,6 +259,11 @@ def test_a_bad_file_costs_only_itself(app, tmp_path):
     assert "Its character, Gone, did not come over" in report.as_text()
 
 
+def test_the_import_of_our_own_exports_points_the_way(app):
+    [problem] = app.chats.import_json(json.dumps(log(("Q", "A"))).encode()).problems
+    assert "Import from textgen" in problem
+
+
 def test_a_folder_that_is_not_textgen_s(app, tmp_path):
     write(tmp_path, {"other/notes.txt": "", "data/presets/p.yaml": "{}"})
     for name, words in (("none", "no folder"), ("other", "not textgen's"), ("data", "own data folder")):

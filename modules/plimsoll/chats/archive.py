@@ -128,6 +128,8 @@ def import_into(store: ChatStore, content: bytes) -> Imported:
     imported = Imported()
     for number, entry in enumerate(_entries(content), 1):
         try:
+            if isinstance(entry, dict) and entry.keys() & {"internal", "data_visible"}:
+                raise ValueError("it is one of textgen's logs. Use Import from textgen, on the Model tab")
             chat = _Chat.model_validate(entry)
             if _is_here(store, chat):
                 imported.already_here += 1
