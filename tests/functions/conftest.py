@@ -42,7 +42,8 @@ def calls_of(message):
 
 def question_in(chats, chat_id):
     def asking():
-        assert (live := chats.live(chat_id)), chats.messages(chat_id)[-1]
+        live = chats.live(chat_id)
+        assert live, chats.messages(chat_id)[-1]
         return next((call for call in calls_of(live) if call.state == "asking"), None)
 
     return wait_for(asking, "a question")

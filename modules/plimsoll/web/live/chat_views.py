@@ -1,6 +1,6 @@
 """Chats and messages in the words and shapes that the page shows. All of it is plain text."""
 
-from plimsoll.chats.functions.record import Divided, without_calls
+from plimsoll.chats.functions.record import divide, rounds_in, without_calls
 from plimsoll.chats.message import ChatSummary, Message
 from plimsoll.chats.search import Hit
 from plimsoll.chats.service import Chats
@@ -56,7 +56,7 @@ def hit(found: Hit) -> View:
     return summary(found.chat) | {"message": found.message_id, "excerpt": found.excerpt}
 
 
-def facts(message: Message, parts: Divided) -> View:
+def facts(message: Message) -> View:
     """All but its text and its calls."""
     view = {
         "id": message.id,
@@ -71,12 +71,13 @@ def facts(message: Message, parts: Divided) -> View:
     outcome, usage = views.outcome(message), message.usage
     if usage and usage.prompt_tokens:
         outcome["figures"].append(f"{usage.cached_tokens * 100 // usage.prompt_tokens}% reused")
+    parts = divide(message.content, "", rounds_in(message.extras))
     by_hand = message.edited and not (message.finish_reason or message.error)  # and not continued since
     was_written = bool(
         message.model and not by_hand and (message.content or message.reasoning or parts.rounds)
     )
     cut_short = message.finish_reason in ("length", "cancelled") or message.state == "failed"
-    cut_short |= bool(parts.rounds and not parts.text)
+    cut_short |= bool(parts.rounds and not parts.text)  # it ends in calls
     return (
         view
         | outcome

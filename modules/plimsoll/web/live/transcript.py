@@ -45,7 +45,7 @@ class _Shown:
         self.message = message
         shown = message.content if (text := shown_text(message)) is None else text
         parts = divide(shown, "", rounds_in(message.extras, is_live=message.state == "streaming"))
-        change = chat_views.facts(message, parts) | {"versions": message.versions}
+        change = chat_views.facts(message) | {"versions": message.versions}
         change["text"] = None if message.state == "streaming" else message.content  # for Copy and Edit
         if message.role != "assistant":
             return change | {"text": shown}
