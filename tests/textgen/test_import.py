@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from plimsoll.app import App
 from plimsoll.chats.attachments.stored import attachments_of
+from plimsoll.chats.functions.record import rounds_in
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
@@ -103,10 +104,9 @@ def test_attachments_reasoning_and_function_calls(moved):
     assert answered.model == "tiny-chat-1b-Q4_K_M.gguf"
     assert attachments_of(pictured)[0].name == "swatch.png"
     assert "data:image/png;base64,iVBOR" in json.dumps(list(app.chats.export(chat_id)))
-    assert calculated.notes == (
-        'Called calculate with {"expression": "17 * 23"}',
-        'It returned {"result": 391}',
-    )
+    [[call]] = (each.calls for each in rounds_in(calculated.extras))
+    assert (call.name, call.arguments, call.state) == ("calculate", '{"expression": "17 * 23"}', "done")
+    assert (call.result, calculated.content) == ('{"result": 391}', "17 * 23 = 391.")
 
 
 def test_the_files_work_where_they_land(moved):
@@ -311,6 +311,18 @@ def test_two_commands_at_once_beside_a_running_app(app, tmp_path):
 def test_reasoning(reply, reasoning, content):
     message = read_chat_log(json.dumps(log(("Q", reply))).encode()).turns[1].message
     assert (message.reasoning, message.content) == (reasoning, content)
+
+
+def test_what_was_said_before_a_call_stays_and_a_call_may_lack_its_result():
+    calls = [{"function": {"name": name}} for name in ("a", "b")]
+    steps = [
+        {"content": "<think>Hm.</think>Let me see.", "tool_calls": calls},
+        {"role": "tool", "content": "1"},
+    ]
+    fields = log(("Q", "It is 1."), assistant_0={"tool_sequence": steps})
+    reply = read_chat_log(json.dumps(fields).encode()).turns[1].message
+    assert (reply.reasoning, reply.content) == ("Hm.", "Let me see.\n\nIt is 1.")
+    assert [call.state for call in rounds_in(reply.extras)[0].calls] == ["done", "stopped"]
 
 
 def test_the_row_wins_over_a_stale_index_and_a_translation_is_named():

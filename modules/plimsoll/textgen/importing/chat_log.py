@@ -4,20 +4,19 @@ import contextlib
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from plimsoll.chats.attachments.stored import as_plain, pack
 from plimsoll.chats.message import Message, Role
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.prompt import TokenizerInfo
-from plimsoll.core.text import whole_characters
 from plimsoll.documents.document import Document
 from plimsoll.documents.reading.cleaning import clean_name, clean_text
-from plimsoll.prompts.thinking import thinking_style
 from plimsoll.textgen.importing.ledger import digest
+from plimsoll.textgen.importing.loose_json import as_mapping, as_mappings, as_text
+from plimsoll.textgen.importing.replies import in_our_form
 
 _MARKER = "<|BEGIN-VISIBLE-CHAT|>"
 _ROLES: tuple[Role, Role] = ("user", "assistant")
@@ -48,7 +47,7 @@ class ChatLog:
 def read_chat_log(content: bytes) -> ChatLog:
     fields = _fields(content)
     rows = _rows(fields["internal" if "internal" in fields else "data"])
-    metadata = _mapping(fields.get("metadata"))
+    metadata = as_mapping(fields.get("metadata"))
     start = next((number for number, row in enumerate(rows) if row[0] == _MARKER), 0)
     log = ChatLog(greets=bool(rows) and rows[start][0] == _MARKER)
     if start:
@@ -57,7 +56,7 @@ def read_chat_log(content: bytes) -> ChatLog:
         log.remarks[_EXAMPLES] = None
     for number, row in enumerate(rows[start:], start):
         for role, text in zip(_ROLES, row, strict=True):
-            facts = _mapping(metadata.get(f"{role}_{number}"))
+            facts = as_mapping(metadata.get(f"{role}_{number}"))
             if turn := _turn(role, "" if text == _MARKER else text, facts, log):
                 log.turns.append(turn)
     if _was_shown_otherwise(rows, fields.get("visible", fields.get("data_visible"))):
@@ -83,76 +82,39 @@ def _rows(rows: object) -> list[tuple[str, str]]:
     for number, row in enumerate(rows, 1):
         if not (isinstance(row, list) and len(row) == 2 and all(isinstance(it, str | None) for it in row)):
             raise PlimsollError(f"Its row {number} is not a pair of texts. Mend that, and import again.")
-    return [(_text(user), _text(reply)) for user, reply in rows]
+    return [(as_text(user), as_text(reply)) for user, reply in rows]
 
 
 def _turn(role: Role, text: str, facts: Mapping[str, Any], log: ChatLog) -> Turn | None:
-    attachments = [_attachment(each, log) for each in _mappings(facts.get("attachments"))]
-    current = Message(
-        0,
-        role,
-        text,
-        model=_text(facts.get("model_name")) or None,
-        notes=tuple(_calls(_mappings(facts.get("tool_sequence")))),
-        extras={"attachments": attachments} if attachments else {},
-    )
-    if current.notes:
-        log.remarks["Function calls and their results are notes on the reply."] = None
-    listed = _mappings(facts.get("versions"))
-    texts = [_text(each.get("content")) for each in listed]
-    versions = [
-        (
-            replace(current, content=content, notes=tuple(_calls(_mappings(each.get("tool_sequence"))))),
-            _time(each),
-        )
-        for content, each in zip(texts, listed, strict=True)
-    ]
+    attachments = [_attachment(each, log) for each in as_mappings(facts.get("attachments"))]
+    extras = {"attachments": attachments} if attachments else {}
+
+    def version(content: str, own: Mapping[str, Any]) -> tuple[Message, float | None]:
+        message = Message(0, role, content, model=as_text(facts.get("model_name")) or None, extras=extras)
+        return message if role == "user" else in_our_form(message, own.get("tool_sequence")), _time(own)
+
+    listed = as_mappings(facts.get("versions"))
+    texts = [as_text(each.get("content")) for each in listed]
+    versions = list(map(version, texts, listed))
     # The row is what the user last saw, also where the list or its index is out of step with it.
     selected = facts.get("current_version_index")
     if not (isinstance(selected, int) and 0 <= selected < len(texts) and texts[selected] == text):
         selected = texts.index(text) if text in texts else len(texts)
-    versions[selected : selected + 1] = [(current, _time(facts))]
-    if not any(each.content.strip() or each.extras or each.notes for each, _ in versions):
-        return None
-    return Turn(tuple((_with_reasoning_apart(each), time) for each, time in versions), selected)
+    versions[selected : selected + 1] = [version(text, facts)]
+    says_anything = any(each.content.strip() or each.reasoning or each.extras for each, _ in versions)
+    return Turn(tuple(versions), selected) if says_anything else None
 
 
 def _attachment(fields: Mapping[str, Any], log: ChatLog) -> Any:
-    name, text = clean_name(_text(fields.get("name"))), clean_text(_text(fields.get("content")))
-    notices = (f"From {url}",) if (url := _text(fields.get("url"))) else ()
-    if picture := _text(fields.get("image_data")):
+    name, text = clean_name(as_text(fields.get("name"))), clean_text(as_text(fields.get("content")))
+    notices = (f"From {url}",) if (url := as_text(fields.get("url"))) else ()
+    if picture := as_text(fields.get("image_data")):
         log.files[f"picture/{digest(picture)}/{name}"] = picture
         log.remarks["Attached pictures are kept in the chat's JSON export, but are not shown or read."] = None
         text, notices = "(A picture, which cannot be shown here.)", (_PICTURE,)
     attachment, file = pack(Document(name, text, notices=notices))
     log.files[attachment.key] = file
     return as_plain(attachment)
-
-
-def _calls(sequence: list[Mapping[str, Any]]) -> Iterator[str]:
-    for step in sequence:
-        content = _text(step.get("content"))
-        if step.get("role") == "tool":
-            yield f"It returned {content or 'nothing'}"
-        elif content.strip():
-            yield content
-        for call in _mappings(step.get("tool_calls")):
-            function = _mapping(call.get("function"))
-            yield f"Called {_text(function.get('name'))} with {_text(function.get('arguments'))}"
-
-
-def _with_reasoning_apart(message: Message) -> Message:
-    text = message.content
-    style = thinking_style(TokenizerInfo(chat_template=text)) if message.role == "assistant" else None
-    if not style:
-        return message
-    # A template may have written the opening, and Stop may have come before the close.
-    opened = text.lstrip().startswith(style.opens)
-    thought, closed, answer = text.lstrip().removeprefix(style.opens).partition(style.closes)
-    if not opened and (not closed or style.opens in thought):
-        return message  # it only speaks of the tags
-    answer = answer.lstrip().removeprefix(style.answer_opens).removesuffix(style.answer_closes)
-    return replace(message, reasoning=thought.strip(), content=answer.lstrip())
 
 
 def _was_shown_otherwise(rows: list[tuple[str, str]], visible: object) -> bool:
@@ -169,18 +131,5 @@ def _was_shown_otherwise(rows: list[tuple[str, str]], visible: object) -> bool:
 
 def _time(facts: Mapping[str, Any]) -> float | None:
     with contextlib.suppress(ValueError, OverflowError, OSError):
-        return datetime.strptime(_text(facts.get("timestamp")), "%b %d, %Y %H:%M").timestamp()
+        return datetime.strptime(as_text(facts.get("timestamp")), "%b %d, %Y %H:%M").timestamp()
     return None
-
-
-def _text(value: object) -> str:
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    return whole_characters(text)
-
-
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _mappings(value: object) -> list[Mapping[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
