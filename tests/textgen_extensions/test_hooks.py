@@ -257,7 +257,7 @@ def test_a_custom_reply_may_take_back_its_words_and_hand_on_to_the_model(running
 
         def custom_generate_reply(question, original_question, seed, state, stopping_strings, is_chat):
             yield "Searching"
-            yield from generate_reply_custom(question, original_question, seed, state, [" is"], is_chat=is_chat)
+            yield from generate_reply_custom(question, original_question, seed, state, [" is"], is_chat)
     """
     extend("search", source)
     assert ask(running)[1].content == "The capital of France"

@@ -80,7 +80,7 @@ class Generation:
     def generate_chat_prompt(
         self, user_input: str, state: State, **kwargs: Any
     ) -> str | tuple[str, list[str]]:
-        history, reply = kwargs.get("history", state["history"]), self._host.reply
+        history, reply = kwargs.get("history") or state["history"], self._host.reply
         system = system_prompt(state)
         messages = [
             *([Message("system", system)] if system else []),

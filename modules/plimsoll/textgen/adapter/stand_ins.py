@@ -6,6 +6,7 @@ from typing import Any
 from plimsoll.textgen.adapter.host import Host
 from plimsoll.textgen.adapter.namespace import lacking
 from plimsoll.textgen.adapter.old_gradio import OldGradio
+from plimsoll.textgen.adapter.results import is_skip, is_update
 from plimsoll.textgen.adapter.state import State, empty_chat_state
 
 _BUTTONS = ("Generate", "Stop", "Regenerate", "Continue", "Impersonate", "Remove last", "Start new chat")
@@ -76,23 +77,9 @@ class StandIns(dict[str, Any]):
                 "Its UI reads the chat as its hooks last saw it, which may not be the open one."
             )
 
-    def take(self, result: Any, outputs: Sequence[Any]) -> Any:
-        """A listener's result, with what is meant for stand-ins taken out."""
-        if not any(each._id in self._keys for each in outputs):
-            return result
-        if isinstance(result, dict) and result and all(key in outputs for key in result):
-            values = [result.get(each, self._gradio.skip()) for each in outputs]
-        elif len(outputs) == 1 or result == self._gradio.skip():
-            values = [result] * len(outputs)
-        elif isinstance(result, tuple | list) and len(result) >= len(outputs):
-            values = list(result)
-        else:
-            return result  # Gradio will say what is wrong with it
-        values = [
-            self._write(self._keys[each._id], value) if each._id in self._keys else value
-            for each, value in zip(outputs, values, strict=False)
-        ]
-        return values[0] if len(outputs) == 1 else values
+    def take(self, output: Any, value: Any) -> Any:
+        """What a listener's output is to get in place of `value`."""
+        return self._write(self._keys[output._id], value) if output._id in self._keys else value
 
     def _make(self, key: str) -> Any:
         box = self._gradio.Textbox(render=False, container=False, label=key)
@@ -111,9 +98,9 @@ class StandIns(dict[str, Any]):
         return (model.name if model else "None") if key == "model_menu" else state.get(key, "")
 
     def _write(self, key: str, value: Any) -> str:
-        if value == self._gradio.skip():
+        if is_skip(value):
             return ""
-        if isinstance(value, dict) and value.get("__type__") == "update":
+        if is_update(value):
             value = value.get("value")
         if key == "textbox":
             return str((value.get("text") if isinstance(value, dict) else value) or "")

@@ -10,6 +10,7 @@ from typing import Any
 
 from plimsoll.textgen.adapter.host import Host
 from plimsoll.textgen.adapter.old_gradio import OldGradio
+from plimsoll.textgen.adapter.results import convert_each, with_files_cached
 from plimsoll.textgen.adapter.script import Script
 from plimsoll.textgen.adapter.stand_ins import StandIns
 
@@ -30,9 +31,9 @@ class ScriptView:
         return (ours if self._script.has("ui") else "") + self._script.text("custom_css")
 
     def js(self) -> str:
-        """It may look for the script's own elements, so it waits for them."""
+        """It may look for the script's own elements, which Gradio draws when their tab is first opened."""
         drawn = f"document.getElementById('{self._element_id}')"
-        wait = f"do await new Promise((wake) => setTimeout(wake, 100)); while (!{drawn});\n"
+        wait = f"do await new Promise((wake) => setTimeout(wake, 200)); while (!{drawn});\n"
         return (wait if self._script.has("ui") else "") + self._script.text("custom_js")
 
     def build(self) -> None:
@@ -40,13 +41,10 @@ class ScriptView:
         page = gradio.context.Context.root_block
         earlier = set(page.fns)
         self._stand_ins.open(page)
-        with gradio.Column(elem_id=self._element_id, elem_classes="textgen-ui") as frame:
+        with gradio.Column(elem_id=self._element_id, elem_classes="textgen-ui"):
             self._script.call("ui")
             listeners = [each for number, each in page.fns.items() if number not in earlier]
             self._stand_ins.close(listeners)
-        while self._script.has("custom_js") and (frame := frame.parent):
-            if isinstance(frame, gradio.Tab):
-                frame.render_children = True
         for listener in listeners:
             listener.fn = listener.fn and self._watched(listener.fn, listener)
         inputs = dict.fromkeys(each for listener in listeners for each in listener.inputs)
@@ -62,10 +60,13 @@ class ScriptView:
         known = {each: params[key] for each in controls if (key := self._keys.get(each._id)) in params}
         return known or self._gradio.skip()
 
+    def _converted(self, output: Any, value: Any) -> Any:
+        return self._stand_ins.take(output, with_files_cached(output, value, self._host.folder))
+
     def _watched(self, function: Callable[..., Any], listener: Any) -> Callable[..., Any]:
         """Of the same kind and signature, since Gradio goes by both."""
         saving = functools.partial(self._saving, listener.inputs)
-        take = functools.partial(self._stand_ins.take, outputs=listener.outputs)
+        take = functools.partial(convert_each, outputs=listener.outputs, convert=self._converted)
 
         def plain(*values: Any, **named: Any) -> Any:
             with saving(values):
