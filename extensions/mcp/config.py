@@ -85,6 +85,10 @@ def read(path: Path) -> str:
         raise Problem(f"{path} cannot be read: {error}.") from None
 
 
+def version(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def write(path: Path, text: str) -> None:
     """Only its owner may read it, since it often holds keys."""
     try:

@@ -144,7 +144,7 @@ class Connection:
     def _fail(self, why: str) -> None:
         if self.state in ("starting", "ready") and not self._closing:
             self.problem = f"{why}{self._last_words()}"
-            self._app.notify(f"The server {self.name} is not running. {self.problem}")
+            self._app.notify(f"The server {self.name} failed. {self.problem}")
             self.state = "failed"
             self.settled.set()
 

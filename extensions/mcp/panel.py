@@ -25,22 +25,24 @@ _ELSEWHERE = (
 
 
 def build_panel(servers: Servers) -> None:
-    def opened(request: gr.Request) -> Any:
+    def opened(request: gr.Request) -> tuple[Any, str]:
         try:
             _check_local(request)
-            return gr.update(value=config.read(servers.path), interactive=True)
+            text = config.read(servers.path)
         except Problem as problem:
-            return gr.update(value="", placeholder=str(problem), interactive=False)
+            return gr.update(value="", placeholder=str(problem), interactive=False), ""
+        return gr.update(value=text, interactive=True), config.version(text)
 
-    def save(text: str, request: gr.Request) -> tuple[str, str]:
+    def save(text: str, over: str, request: gr.Request) -> tuple[str, str, str]:
         try:
             _check_local(request)
             if not text.strip():
                 raise Problem('The box is empty. To remove every server, write {"mcpServers": {}}.')
-            servers.save(text)
+            servers.save(text, over)
         except Problem as problem:
-            return _listing(servers), _problem(f"{problem} Nothing was saved.")
-        return _listing(servers), f'<p class="hint" role="status">Saved in {escape(str(servers.path))}</p>'
+            return _listing(servers), _problem(f"{problem} Nothing was saved."), over
+        saved = f'<p class="hint" role="status">Saved in {escape(str(servers.path))}</p>'
+        return _listing(servers), saved, config.version(text)
 
     def restart() -> tuple[str, str]:
         servers.reload(everything=True)
@@ -51,16 +53,16 @@ def build_panel(servers: Servers) -> None:
 
     states = gr.HTML(elem_id="mcp-servers", apply_default_css=False)
     box = gr.Textbox(label="Servers, as JSON", info=_HELP, lines=8, max_lines=24, elem_id="mcp-json")
-    outcome = gr.HTML(apply_default_css=False)
+    version = gr.Textbox(visible=False)
     with gr.Row():
-        gr.Button("Save", variant="primary", scale=0).click(
-            save, box, [states, outcome], show_progress="hidden"
-        )
-        gr.Button("Restart all", scale=0).click(restart, None, [states, outcome], show_progress="hidden")
-    page = gr.context.Context.root_block
-    assert page
-    page.load(opened, None, box, queue=False, show_progress="hidden")
-    page.load(lambda: _listing(servers), None, states, queue=False, show_progress="hidden")
+        saving = gr.Button("Save", variant="primary", size="md", scale=0, min_width=110)
+        restarting = gr.Button("Restart all", size="md", scale=0, min_width=110)
+    outcome = gr.HTML(apply_default_css=False)
+    saving.click(save, [box, version], [states, outcome, version], show_progress="hidden")
+    restarting.click(restart, None, [states, outcome], show_progress="hidden")
+    # With no trigger named, a listener runs when the page loads.
+    gr.on(None, opened, None, [box, version], queue=False, show_progress="hidden")
+    gr.on(None, lambda: _listing(servers), None, states, queue=False, show_progress="hidden")
     gr.Timer(2).tick(refresh, states, states, queue=False, show_progress="hidden")
 
 

@@ -35,8 +35,11 @@ class Servers:
     def path(self) -> Path:
         return self._app.folder / "mcp.json"
 
-    def save(self, text: str) -> None:
+    def save(self, text: str, over: str) -> None:
+        """`over` is the version of the file that the text was made from."""
         config.parse(text)
+        if config.version(config.read(self.path)) != over:
+            raise Problem("The list was changed elsewhere meanwhile. Copy your text, and reload the page.")
         config.write(self.path, text)
         self.reload()
 

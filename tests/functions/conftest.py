@@ -13,6 +13,7 @@ from plimsoll.chats.functions.record import rounds_in
 from plimsoll.chats.functions.service import Functions
 from plimsoll.chats.service import Chats
 from plimsoll.chats.turn import plan_turn
+from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.parameters import Sampling
 from plimsoll.options.sampling import SamplingOptions
@@ -81,6 +82,7 @@ class Bench:
             lambda: self.backend,
             ExtendedPlanner(planner, self.extensions, library),
             lambda model: Sampling(self.sampling, "Calm"),
+            saved_prompts=SavedPrompts(folders.prompt_cache, settings),
         )
 
     def offer(self, *functions, extension="tools", source=""):

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import threading
 from contextlib import closing
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plimsoll.chats import archive
+from plimsoll.chats.functions.export import reply_as_markdown
 from plimsoll.chats.functions.record import CallRecord, Round, divide, rounds_in
 from plimsoll.chats.functions.running import cut_to
 from plimsoll.chats.functions.strays import take_strays
@@ -16,6 +18,7 @@ from plimsoll.chats.functions.writer import MOST_CALLS, MOST_ROUNDS
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Failed, Text
 from plimsoll.core.folders import Folders
+from plimsoll.core.prompt import TokenizerInfo
 from plimsoll.extension import Function, Problem
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.web.live.transcript import TranscriptFeed
@@ -58,6 +61,9 @@ def test_a_call_waits_for_approval_and_the_model_goes_on_from_its_result(bench, 
     assert bench.prompt.startswith(first + "[assistant:Let me look.\n<tool_call>") and "Sleet" in bench.prompt
     with pytest.raises(PlimsollError, match="no longer waits"):
         bench.functions.approvals.answer(question.ticket, True)
+
+    [owner] = {request.owner for request in bench.backend.requests}
+    assert owner
 
     second = bench.prompt
     bench.ask(OSLO, chat_id=bench.chat_id)
@@ -225,6 +231,9 @@ def test_calls_survive_edit_continue_and_export_and_regenerate_starts_afresh(ben
     [exported] = json.loads("".join(archive.as_json(chats.export(bench.chat_id))))
     assert rounds_in(exported["messages"][1]["extras"])[0].calls[0].result == "Sleet in Oslo"
 
+    written = reply_as_markdown(reply.content, reply.extras)
+    assert re.fullmatch(r'(?s)Looking.*Call of weather.*"Oslo".*Sleet in Oslo.*Take a', written)
+
     chats.regenerate(bench.chat_id, reply.id)
     assert calls_of(bench.reply("No idea.")) == [] and "Sleet" not in bench.prompt and ran == ["Oslo"]
 
@@ -328,3 +337,38 @@ def test_a_cut_result_fits_and_is_the_start_of_the_whole(text, tokens):
 @pytest.mark.parametrize("stored", [7, [7], [{"calls": [{"name": 1}]}], [{"calls": []}]])
 def test_an_imported_chat_may_hold_anything(stored):
     assert rounds_in({"rounds": stored}) == ()
+
+
+@pytest.mark.parametrize(
+    ("template", "call", "result"),
+    [
+        ("Qwen-Qwen3-0.6B", f"<think>\nHmm, rain?\n</think>\n\n{OSLO}", "<tool_response>\nSleet in Oslo"),
+        (
+            "Mistral-Small-3.2-24B-Instruct-2506",
+            '[TOOL_CALLS]weather[CALL_ID]a12345678[ARGS]{"city": "Oslo"}',
+            "[TOOL_CONTENT]Sleet in Oslo",
+        ),
+        (
+            "meta-llama-Llama-3.1-8B-Instruct",
+            '{"name": "weather", "parameters": {"city": "Oslo"}}',
+            '"Sleet in Oslo"',
+        ),
+        (
+            "openai-gpt-oss-120b",
+            "<|channel|>analysis<|message|>Hmm, rain?<|end|><|start|>assistant"
+            '<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{"city": "Oslo"}',
+            '<|message|>"Sleet in Oslo"',
+        ),
+    ],
+)
+def test_rounds_are_in_the_templates_own_form(bench, ran, samples, template, call, result):
+    source = (samples / "chat-templates" / f"{template}.jinja").read_text()
+    tokenizer = TokenizerInfo(source, special_tokens={"bos_token": "<s>", "eos_token": "</s>"})
+    options = bench.backend.model.options.updated({"n_ctx": 9000})
+    bench.backend.model = replace(bench.backend.model, tokenizer=tokenizer, options=options)
+    bench.allow_all()
+    bench.ask(call, call)
+    reply = bench.reply("Cold.")
+    assert (reply.content, reply.notes, ran) == ("Cold.", (), ["Oslo", "Oslo"])
+    assert bench.prompt.count(result) == 2
+    assert bench.prompt.count("Hmm, rain?") == reply.reasoning.count("Hmm, rain?") == 2 * ("Hmm" in call)

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -27,7 +28,7 @@ def server(smollm_gguf, tmp_path):
         yield server
 
 
-def test_adding_a_server_and_approving_its_calls(page, server):
+def test_adding_a_server_and_approving_its_calls(page, server, tmp_path):
     page.goto(server.url)
     open_tab(page, "Extensions")
     box = page.get_by_label("Servers, as JSON")
@@ -42,6 +43,14 @@ def test_adding_a_server_and_approving_its_calls(page, server):
     states.get_by_text("7 functions").click()
     expect(states).to_contain_text("Gives <b>its</b> process")
     expect(states.locator(".server", has_text="<i>gone")).to_contain_text("./absent cannot be run")
+
+    listed = tmp_path / "extension-data" / "mcp" / "mcp.json"
+    listed.write_text(by_hand := json.dumps({"mcpServers": {"local": servers["local"]}}))
+    press(page, "Save")
+    expect(page.get_by_text("Nothing was saved")).to_contain_text("changed elsewhere")
+    assert listed.read_text() == by_hand and listed.stat().st_mode & 0o077 == 0
+    press(page, "Restart all")
+    expect(states.locator(".server")).to_have_text([re.compile("localRunning")])
 
     open_tab(page, "Chat")
     send(page, "Add them")
@@ -72,3 +81,11 @@ def test_adding_a_server_and_approving_its_calls(page, server):
     page.keyboard.press("Escape")
     send(page, "Add them again")
     expect(call).to_contain_text("Needs your approval")
+
+    page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})  # as a proxy reports a visitor
+    page.reload()
+    open_tab(page, "Extensions")
+    expect(box).to_have_attribute("placeholder", re.compile("only on the computer that runs Plimsoll"))
+    expect(box).to_have_value("")
+    press(page, "Save")
+    expect(page.get_by_text("Nothing was saved")).to_contain_text("only on the computer")

@@ -1,7 +1,7 @@
 // The composer's list of the functions on offer, and of those that run without asking.
 
 import { openDialog } from "./dialog.js";
-import { button, el, note, problem, refill } from "./dom.js";
+import { el, note, problem, refill } from "./dom.js";
 import { call, current, watch } from "./live.js";
 import { inSlot } from "./slots.js";
 
@@ -10,7 +10,8 @@ const NONE = "No function is on offer. They come from extensions, such as mcp.";
 const WRONG_MODE = "This chat's mode cannot call functions. Choose Instruct in Set-up.";
 
 export function addFunctionsButton() {
-  const control = Object.assign(button("Functions", showFunctions, ".quiet.small"), { id: "functions", hidden: true });
+  const attributes = { type: "button", id: "functions", title: "Functions", "aria-label": "Functions", hidden: true };
+  const control = el("button.tool", { ...attributes, onclick: showFunctions }, "ƒ");
   inSlot("tools", control);
   watch("setup", ({ hasFunctions }) => (control.hidden = !hasFunctions));
 }
