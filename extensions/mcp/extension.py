@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import cast
 
 from plimsoll.extension import Function, Handle, Setting, View, hook
 
 from .servers import Servers
 
-_servers: Callable[[Handle], Servers] = cache(Servers)  # one for each time that it is switched on
+_servers = cast(Callable[[Handle], Servers], cache(Servers))  # one for each time that it is switched on
 
 
 @hook

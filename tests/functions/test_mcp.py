@@ -188,7 +188,8 @@ def test_a_real_model_calls_a_real_server_and_another_server_inherits_nothing(fo
         reply = reply_in(app.chats, chat_id)
         assert calls_of(reply)[0].result == "1234" and "1234" in reply.content
 
-        servers = [each for each in psutil.Process().children(recursive=True) if SCRIPT in each.cmdline()]
+        children = psutil.Process().children(recursive=True)
+        servers = [each for each in children if SCRIPT in (each.as_dict(["cmdline"])["cmdline"] or ())]
         app.extensions.switch("mcp", False)
         assert servers and all(is_gone(each.pid) for each in servers)
         list_servers(folders, {"maths": entry | {"cwd": str(folders.data)}})
