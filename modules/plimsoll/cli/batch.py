@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         raise PlimsollError(f"{output} cannot be written. Choose another --output.")
     flags = read_load_flags(arguments, options.batch_rows)
     with closing(Runtime(folders, flags, sampling_flags)) as runtime, terminal_work() as work:
-        runtime.extensions.start(arguments.extensions)
+        runtime.start_extensions(arguments.extensions)
         backend = load_in_terminal(runtime, arguments.model, None, work)
         sampling = runtime.parameters.for_programs(backend.wait_until_ready().facts).options
         summary = BatchRun(

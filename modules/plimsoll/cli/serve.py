@@ -91,7 +91,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         )
         apply_textgen_flags(app, arguments, textgen_settings)
         saved = () if arguments.no_extensions else app.settings.current.extensions
-        app.extensions.start([*arguments.extensions, *saved])
+        app.start_extensions([*arguments.extensions, *saved])
         _serve(app, arguments, access, listeners)
     return 0
 
