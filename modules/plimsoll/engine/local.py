@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from plimsoll.core.errors import Cancelled, ContextOverflow, PlimsollError
@@ -89,6 +90,13 @@ class LocalBackend(LocalWorker):
             self._growing = False
             self._update()
 
+    @contextmanager
+    def _arrival(self, job: Job) -> Iterator[None]:
+        """A job counted twice, even for a moment, would have another turned away from a queue with room."""
+        with self._counting:
+            yield
+            self._arriving.discard(job)
+
     def _hand_over(self, request: Request, job: Job) -> None:
         seed = request.sampling.seed if request.sampling.seed is not None else secrets.randbelow(2**31) + 1
         try:
@@ -100,7 +108,7 @@ class LocalBackend(LocalWorker):
             self.wait_until_ready(job.cancelled)
             prompt = self.encode(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt
             assert self._link
-            self._link.start(job, tuple(prompt), request, seed)
+            self._link.start(job, tuple(prompt), request, seed, self._arrival(job))
         except Cancelled:
             job.emit(Done("cancelled", Usage(), seed, explanation="Stopped while the model was loading."))
         except Exception as error:

@@ -58,6 +58,7 @@ class LocalWorker:
         self._rest_reason: str | None = None
         self._arriving: set[Job] = set()  # submitted, and not yet with the worker
         self._entering: set[Job] = set()  # of those, the ones that a reload must wait for
+        self._counting = threading.Lock()  # held while a job passes from `_arriving` to the meter
         self._failure: type[PlimsollError] = PlimsollError
         self._changed = threading.Condition()
         self._status = BackendStatus(name, "loading", Stage("Finding the model"), facts=facts)
@@ -93,8 +94,9 @@ class LocalWorker:
         return self._around.with_template(status.model)
 
     def activity(self) -> Activity:
-        link, arriving = self._link, len(self._arriving)
-        activity = link.meter.read() if link and self._status.state == "ready" else Activity()
+        with self._counting:
+            link, arriving = self._link, len(self._arriving)
+            activity = link.meter.read() if link and self._status.state == "ready" else Activity()
         return replace(activity, requests=activity.requests + arriving, waiting=activity.waiting + arriving)
 
     def drop_caches(self) -> None:

@@ -4,6 +4,7 @@ import itertools
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, ProcessorFailed, Usage
@@ -99,13 +100,22 @@ class WorkerLink:
         for job in jobs.values():
             job.emit(Failed(message))
 
-    def start(self, job: Job, prompt: tuple[int, ...], request: Request, seed: int) -> None:
+    def start(
+        self,
+        job: Job,
+        prompt: tuple[int, ...],
+        request: Request,
+        seed: int,
+        arrival: AbstractContextManager[None],
+    ) -> None:
+        """The meter begins to count the job inside `arrival`."""
         with self._lock:
             if self._ending:
                 raise PlimsollError(self._ending)
             request_id = next(self._ids)
             self._jobs[request_id] = job
-        self.meter.begin(request_id, len(prompt))
+        with arrival:
+            self.meter.begin(request_id, len(prompt))
         self._may_hold_unsaved |= bool(request.owner)
         self._send(
             Generate(
