@@ -11,6 +11,7 @@ from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.chats.display import shown_text
 from plimsoll.core.prompt import Prompt, Span
 from plimsoll.core.work import Work
+from plimsoll.documents.reading import read_document
 from plimsoll.extension import Message, Problem
 from plimsoll.notebook.writing import Writing
 from plimsoll.options.batch import BatchOptions
@@ -103,6 +104,20 @@ def test_history_options_and_prompt_reach_the_model_but_not_the_store(running, e
     ]
     assert reply.notes == ("The extension echo wrote this reply.",)
     assert running.chats.messages(chat_id)[0].content == "Say apple."
+
+
+def test_a_prompt_that_an_extension_renders_keeps_the_inputs_attachments(running, extend):
+    source = """
+    @hook
+    def change_prompt(context):
+        return context.render([*context.history, Message("user", "Which code?")], context.options)
+    """
+    extend("renders", source)
+    extend("echo", ECHO)
+    ticket = running.attachments.tray.put(read_document("door.txt", b"The code is 4711."), False)
+    reply = finished(running, running.attachments.send(None, "Read it.", [ticket]))[-1]
+    assert "4711" in reply.content
+    assert "Which code?" in reply.content
 
 
 def test_changed_options_apply(running, extend):

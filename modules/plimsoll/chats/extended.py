@@ -20,7 +20,7 @@ from plimsoll.engine.job import Request
 from plimsoll.extension import values
 from plimsoll.options.parameters import Sampling
 from plimsoll.plugins.extensions import Extensions
-from plimsoll.plugins.passage import REPLY_HOOKS, SYSTEM_PROMPT, Passage
+from plimsoll.plugins.passage import REPLY_HOOKS, SYSTEM_PROMPT, Passage, as_the_input
 
 _Render = Callable[[Sequence[values.Message], Mapping[str, Any]], str]
 _ROLES: Mapping[str, Role] = {"user": "user", "assistant": "assistant"}
@@ -59,8 +59,10 @@ class ExtendedPlanner:
     def _render(
         self, turn: Turn, system: str, messages: Sequence[values.Message], options: Mapping[str, Any]
     ) -> str:
+        newest = turn.branch[-1] if turn.branch and turn.branch[-1].role == "user" else None
+        messages = as_the_input(messages, newest.id if newest else None)
         request = self._inner(replace(_with(turn, messages, options, system), is_preview=True)).request
-        assert isinstance(request, Request) and isinstance(request.prompt, Prompt)
+        assert isinstance(request, Request) and isinstance(request.prompt, Prompt)  # as in any preview
         return request.prompt.text
 
 

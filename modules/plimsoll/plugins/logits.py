@@ -1,7 +1,5 @@
 """Sending extensions' logits processors along with a request."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,6 +12,7 @@ from plimsoll.extension.values import Context, LogitsProcessor
 from plimsoll.plugins.extension import Extension, list_of
 from plimsoll.plugins.extensions import Extensions
 from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.offers import checked_code, checked_settings
 from plimsoll.worker.protocol import Processor
 
 _HOOK = "logits_processors"
@@ -36,27 +35,12 @@ def submit_with_processors(
 
 
 def _checked(extension: Extension, revision: int, result: Any) -> list[Processor]:
-    processors = []
-    for offer in list_of(LogitsProcessor)(result):
-        if not (isinstance(offer.target, str) and all(offer.target.partition(":"))):
-            raise PlimsollError(f'A target is a string "module:name", and {offer.target!r} is not.')
-        if not isinstance(offer.settings, Mapping):
-            raise PlimsollError(f"The settings of {offer.target} are not a dictionary.")
-        try:
-            settings = json.dumps(_plain(offer.settings), allow_nan=False)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise PlimsollError(f"The settings of {offer.target} are not JSON: {error}.") from None
-        processors.append(Processor(extension.code(offer.target), settings, revision))
-    return processors
-
-
-def _plain(value: Any) -> Any:
-    """`json` would turn a key such as a token's id into a string without a word."""
-    if isinstance(value, Mapping):
-        if strays := [key for key in value if not isinstance(key, str)]:
-            raise TypeError(f"the key {strays[0]!r} is not a string")
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+    return [
+        Processor(
+            checked_code(extension, each.target), checked_settings(each.settings, each.target), revision
+        )
+        for each in list_of(LogitsProcessor)(result)
+    ]
 
 
 def _switch_off(extension: Extension, fault: ProcessorFailed) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -112,6 +112,14 @@ class Passage:
             system = {SYSTEM_PROMPT: text} if system else {}  # a raw text has none
         self.sampling = self.sampling.updated(changes)
         self.context.options = self.sampling.model_dump(mode="json") | system
+
+
+def as_the_input(messages: Sequence[Message], input_id: int | None) -> list[Message]:
+    """A hook gets the input as a bare text, so its attachments go with the last message made of one."""
+    is_made = bool(messages) and messages[-1].role == "user" and messages[-1].id is None
+    if is_made and all(each.id != input_id for each in messages):
+        return [*messages[:-1], replace(messages[-1], id=input_id)]
+    return list(messages)
 
 
 def _checked_history(result: Any) -> list[Message]:

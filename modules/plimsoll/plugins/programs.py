@@ -6,7 +6,7 @@ from typing import Any, Literal
 from plimsoll.extension.values import Context, Message
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.plugins.extensions import Extensions
-from plimsoll.plugins.passage import REPLY_HOOKS, SYSTEM_PROMPT, Passage
+from plimsoll.plugins.passage import REPLY_HOOKS, SYSTEM_PROMPT, Passage, as_the_input
 from plimsoll.prompts.chat import ChatMessage
 from plimsoll.prompts.pieces import Answer, Piece, ReplyParser
 
@@ -43,6 +43,7 @@ def pass_messages(
     system = said.pop(0).text if said[0].role == "system" else ""
     begun = [said.pop()] if continues and said else []
     asked = [said.pop()] if said and said[-1].role == "user" and not begun else []
+    asked_id = asked[0].id if asked else None
 
     def as_sent(said: Sequence[Message], options: Mapping[str, Any]) -> list[ChatMessage]:
         sent = dict(enumerate(messages))
@@ -57,7 +58,7 @@ def pass_messages(
         surface,
         True,
         {SYSTEM_PROMPT: system},
-        lambda said, options: write_prompt(as_sent(said, options)),
+        lambda said, options: write_prompt(as_sent(as_the_input(said, asked_id), options)),
         history=said,
         input=asked[0].text if asked else "",
         begun=begun[0].text if begun else "",
