@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
 import torch
 
 from plimsoll.catalog.model_folder import inspect_folder
-from plimsoll.core.events import Failed
+from plimsoll.core.events import Failed, WorkerEvent
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Model
 from plimsoll.loaders.light import settle_common
@@ -28,7 +28,7 @@ from plimsoll.loaders.transformers.model import load_model
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.worker.protocol import Generate, WorkerEvent
+from plimsoll.worker.protocol import Generate
 from plimsoll.worker.scheduler import Scheduler
 
 NEW_TOKENS = 48
