@@ -49,6 +49,8 @@ def test_the_tables_agree_with_our_own_flags():
         ),
         ("--compress_pos_emb 2 --max_seq_len 8192", {"rope_scaling": "linear", "n_ctx": 8192}),
         ("--compress_pos_emb 1", {}),
+        ("--cpu --n-gpu-layers 30", {"n_gpu_layers": 0}),
+        ("--n-gpu-layers 1000000000", {"n_gpu_layers": 1_000_000}),
         ("--loader llama.cpp_HF", {"loader": "llama.cpp"}),
         ("--loader llama-cpp-hf", {"loader": "llama.cpp"}),
         ("--loader 'Hugging Face'", {"loader": "transformers"}),
@@ -120,6 +122,13 @@ def test_the_sample_file_under_the_command_line(parsed, tmp_path, samples):
         "--api --api-port --listen-port --model --loader --n-gpu-layers",
         "These textgen flags have no effect here: --auto-devices, --wbits, --gpu-memory.",
     ]
+
+
+def test_the_command_line_s_layers_win_over_a_file_s_cpu(parsed, tmp_path):
+    write(tmp_path, {"data/CMD_FLAGS.txt": "--cpu --gpu-layers 9 --extensions a"})
+    assert read_load_flags(parsed("")).n_gpu_layers == 0
+    assert read_load_flags(parsed("--gpu-layers 5")).n_gpu_layers == 5
+    assert parsed("").extensions == ["a"]
 
 
 def test_the_order_of_the_files_and_that_no_key_is_logged(parsed, tmp_path):

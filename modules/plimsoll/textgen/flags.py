@@ -8,6 +8,7 @@ from plimsoll.textgen.flag_table import REFUSED, RESPELT, SHARED, UNUSED, Values
 from plimsoll.textgen.loader_names import our_loader
 
 API_EXTENSIONS = frozenset({"openai", "api"})
+_EVERY_LAYER = 1_000_000
 
 
 class Translation:
@@ -26,7 +27,8 @@ class Translation:
             raise PlimsollError(f"{whole} is refused: {REFUSED[whole]}")
         if whole in RESPELT and value is None:
             option, meant = RESPELT[whole]
-            return [f"--{option}={meant}"]
+            rest.append(f"--{option}={meant}")  # last, since --cpu wins over a count of layers
+            return []
         if whole in UNUSED:
             given = _take(whole, UNUSED[whole].values, rest) if value is None else [value]
             if whole == "--compress-pos-emb" and stretches(given[0]):
@@ -44,6 +46,8 @@ class Translation:
             if arguments.loader is None:
                 del arguments.loader
                 self._left_out[f"--loader {named}"] = "the model's files decide"
+        if "n_gpu_layers" in arguments:
+            arguments.n_gpu_layers = our_layers(arguments.n_gpu_layers)
         if "api" in arguments and API_EXTENSIONS & set(arguments.extensions):
             arguments.api = True
             arguments.extensions = [name for name in arguments.extensions if name not in API_EXTENSIONS]
@@ -55,6 +59,12 @@ class Translation:
             by_reason.setdefault(why, []).append(flag)
         groups = [", ".join(flags) + (why and f" ({why})") for why, flags in by_reason.items() if flags]
         return [f"These textgen flags have no effect here: {'; '.join(groups)}."] if groups else []
+
+
+def our_layers(count: object) -> object:
+    """Old command lines ask for every layer with a billion, which is more than our option takes."""
+    is_huge = re.fullmatch(r"[1-9]\d{6,}", str(count))
+    return str(_EVERY_LAYER) if is_huge else count
 
 
 def stretches(compress_pos_emb: object) -> bool:

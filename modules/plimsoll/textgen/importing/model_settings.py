@@ -9,7 +9,7 @@ from typing import Any
 from plimsoll.core.errors import PlimsollError
 from plimsoll.options.load import LoadOptions
 from plimsoll.textgen.flag_table import RESPELT
-from plimsoll.textgen.flags import stretches
+from plimsoll.textgen.flags import our_layers, stretches
 from plimsoll.textgen.loader_names import our_loader
 
 # textgen saves every control, also those that were never touched.
@@ -71,6 +71,8 @@ def _as_ours(key: str, value: Any) -> dict[str, Any]:
         if (loader := our_loader(str(value))) not in ("llama.cpp", "transformers"):
             raise PlimsollError(f"Plimsoll has no loader {value}, so the model's files decide.")
         return {key: loader}
+    if key in _LAYERS:
+        return {key: our_layers(value)}
     if key == "no_mmap":
         return {"mmap": False}
     if key == "truncation_length":
