@@ -193,6 +193,43 @@ def test_a_chat_that_goes_on_in_textgen_grows_here(app, tmp_path):
     assert len(app.chats.list()) == 2
 
 
+def test_a_chat_goes_on_in_a_folder_that_has_moved(app, tmp_path):
+    name = "logs/instruct/20250101-10-00-00.json"
+    bring(app, write(tmp_path / "v1", {name: log(("Q1", "A1"))}))
+    bring(app, write(tmp_path / "v2/user_data", {name: log(("Q1", "A1"), ("Q2", "A2"))}))
+    assert texts(app, "Q1") == ["Q1", "A1", "Q2", "A2"]
+    bring(app, write(tmp_path / "unrelated", {name: log(("Other", "A"))}))
+    assert (texts(app, "Other"), len(app.chats.list())) == (["Other", "A"], 2)
+
+
+def test_the_shorter_log_that_an_update_left_behind_is_the_same_chat(app, tmp_path):
+    files = {
+        "logs/instruct/Notes.json": log(("Q1", "A1")),
+        "user_data/logs/instruct/Notes.json": log(("Q1", "A1"), ("Q2", "A2")),
+    }
+    report = bring(app, write(tmp_path / "t", files))
+    assert (report.came, report.remarks) == ({"Chats": ["“Notes”"]}, {})
+    assert texts(app, "Notes") == ["Q1", "A1", "Q2", "A2"]
+
+
+def test_a_copy_of_a_chat_is_named_and_comes_once_it_differs(app, tmp_path):
+    source = write(tmp_path / "t", {f"logs/instruct/{name}.json": log(("Q", "A")) for name in ("One", "Two")})
+    for _ in range(2):
+        assert "a copy" in why(bring(app, source), "logs/instruct/Two.json")
+    bring(app, write(source, {"logs/instruct/Two.json": log(("Q", "A"), ("More", "Yes"))}))
+    assert (texts(app, "One"), texts(app, "Two")) == (["Q", "A"], ["Q", "A", "More", "Yes"])
+
+
+def test_folders_that_are_not_read_are_named(app, tmp_path):
+    files = {
+        "characters/old/Ann.yaml": "name: Ann",
+        "prompts/stories/Tide.txt": "Once",
+        "characters/instruction-following/T.jinja": "{{ messages }}",
+    }
+    report = bring(app, write(tmp_path / "t", files))
+    assert list(report.left.values()) == [["characters/old/", "prompts/stories/"]]
+
+
 def test_nothing_here_is_overwritten(app, tmp_path):
     app.library.characters.save(None, {"name": "Orla", "context": "Mine"})
     app.parameters.choose("Precise")
@@ -248,6 +285,7 @@ def test_a_bad_file_costs_only_itself(app, tmp_path):
         "logs/empty.json": (log(), "empty"),
         "characters/x.yaml": ("context: c", "no name"),
         "presets/p.txt": ("temperature=print(1)", "temperature cannot be"),
+        "presets/deep.yaml": ("top_k: " + "[" * 600, "nested too deeply"),
         "grammars/g.gbnf": ("root ::= (", "cannot be used"),
         "instruction-templates/t.yaml": ("a: b", "turn_template"),
         "settings.yaml": ("[", "not valid YAML"),
@@ -306,6 +344,8 @@ def test_two_commands_at_once_beside_a_running_app(app, tmp_path):
             "Yes.",
         ),
         ("Write <think> and </think> around it.", "", "Write <think> and </think> around it."),
+        ("End it with `</think>`.", "", "End it with `</think>`."),
+        ("Put </think> last.", "", "Put </think> last."),
     ],
 )
 def test_reasoning(reply, reasoning, content):
@@ -396,5 +436,6 @@ def test_a_model_s_values():
     assert found.options == {"loader": "transformers", "dtype": "bfloat16", "n_gpu_layers": 0, "mmap": False}
     assert list(found.left) == ["trust_remote_code"]
     assert translate_model_settings({"cpu": "false", "no_mmap": "False", "alpha_value": 1.0}).options == {}
+    assert translate_model_settings({"n_gpu_layers": 10**9}).options == {"n_gpu_layers": 1_000_000}
     assert matches("Model (v2)+.gguf$", "model (V2)+.gguf") and matches(".*harbour", "old-Harbour-7b")
     assert not matches("harbour", "old-harbour") and not matches("(", "m")

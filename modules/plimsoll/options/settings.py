@@ -144,6 +144,8 @@ def read_yaml_mapping(path: Path) -> dict[str, Any]:
         raise PlimsollError(f"{path}{line} is not valid YAML: {error.problem}.") from None
     except (yaml.YAMLError, ValueError):
         raise PlimsollError(f"{path} is not valid YAML in UTF-8.") from None
+    except RecursionError:
+        raise PlimsollError(f"{path} is nested too deeply to be read.") from None
     if not isinstance(values, dict | None):
         raise PlimsollError(f"{path} must hold lines of the form `name: value`.")
     return {str(key): value for key, value in (values or {}).items()}

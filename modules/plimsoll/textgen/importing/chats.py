@@ -37,6 +37,7 @@ class _Place(NamedTuple):
 def import_chats(move: Move, characters: Mapping[str, str], with_character: ChatSetup) -> None:
     """`characters` has their stems here, by their stems there."""
     logs = list(_logs(move))
+    spoken_for = {move.ledger.get(_path_key(path)) for path, _ in logs}
     for done, (path, place) in enumerate(logs):
         move.work.report("Importing chats", done / len(logs))
         name = move.source.name_of(path)
@@ -49,7 +50,7 @@ def import_chats(move: Move, characters: Mapping[str, str], with_character: Chat
                 log.remarks[f"Its character, {place.character}, did not come over. Choose one in Set-up."] = (
                     None
                 )
-            if _store(move, path, place, log, setup):
+            if _store(move, path, place, log, setup, spoken_for):
                 for remark in log.remarks:
                     move.report.remark(name, remark)
 
@@ -81,25 +82,37 @@ def _place(folders: tuple[str, ...], stem: str) -> _Place:
     )
 
 
-def _store(move: Move, path: Path, place: _Place, log: ChatLog, setup: ChatSetup) -> bool:
-    """Whether anything was new."""
+def _path_key(path: Path) -> str:
+    return digest("Chat", str(path.resolve()))
+
+
+def _store(
+    move: Move, path: Path, place: _Place, log: ChatLog, setup: ChatSetup, spoken_for: set[str | None]
+) -> bool:
+    """Whether anything was new. `spoken_for` gathers the chats here that have a log in this folder."""
     if sum(len(turn.versions) for turn in log.turns) <= log.greets:
         raise PlimsollError("It is empty, or holds only a greeting.")
     said = [[_identity(message) for message, _ in turn.versions] for turn in log.turns]
     as_it_is = digest("Chats", place.character, said)
-    chat_id = digest("Chat", str(path.resolve()))
+    chat_id = _path_key(path)
+    # An update of textgen moves or copies its logs, which keep their names and how they open.
+    by_name = digest("Chat", move.source.name_of(path), [each[0] for each in said[: log.greets + 1]])
+    known = move.ledger.get(chat_id) or move.ledger.get(by_name)
     if earlier := move.ledger.get(as_it_is):
-        if chat_id not in move.ledger:  # textgen has renamed or moved it
-            move.ledger.add(chat_id, value=earlier)
+        if not known and earlier in spoken_for:  # a copy, which may yet take its own course
+            raise PlimsollError("Its messages came with another chat, of which it is a copy.")
+        if new_keys := [key for key in (chat_id, by_name) if key not in move.ledger]:  # renamed or moved
+            move.ledger.add(*new_keys, value=known or earlier)
+        spoken_for.add(known or earlier)
         move.report.add_earlier("Chats")
         return False
-    store, known = ChatStore(move.database), move.ledger.get(chat_id)
+    store = ChatStore(move.database)
     times = [time for turn in log.turns for _, time in turn.versions if time]
     updated = max(times, default=path.stat().st_mtime)
     try:
         with store.writing(known or chat_id) as chat:
-            _add_turns(chat, log)
-            chat.update(updated_at=max(updated, chat.row["updated_at"]))
+            if is_new := _add_turns(chat, log):
+                chat.update(updated_at=max(updated, chat.row["updated_at"]))
         title = chat.row["title"]
         log.remarks["It has gone on in textgen. The new messages were added to the chat here."] = None
     except NoSuchChat:
@@ -113,15 +126,19 @@ def _store(move: Move, path: Path, place: _Place, log: ChatLog, setup: ChatSetup
             chat.rename(title)
             chat.update(setup=setup.model_dump_json(exclude_defaults=True), updated_at=updated)
             chat.update(created_at=min([place.started or updated, updated, *times]))
-            _add_turns(chat, log)
-    move.ledger.add(as_it_is, chat_id, value=chat.chat_id)
-    move.report.add("Chats", f"“{title}”")
+            is_new = _add_turns(chat, log)
+    move.ledger.add(as_it_is, chat_id, by_name, value=chat.chat_id)
+    spoken_for.add(chat.chat_id)
     move.report.chat_ids.append(chat.chat_id)
-    return True
+    if is_new:
+        move.report.add("Chats", f"“{title}”")
+    else:
+        move.report.add_earlier("Chats")
+    return is_new
 
 
-def _add_turns(chat: StoredChat, log: ChatLog) -> None:
-    """Those that are not there yet. A chat that has taken its own course here stays on it."""
+def _add_turns(chat: StoredChat, log: ChatLog) -> bool:
+    """Those that are not there yet, if any. A chat that has taken its own course here stays on it."""
     shown = chat.leaf_id
     # Of two equal versions, the selected one has the later messages.
     stored = sorted(chat.everything(), key=lambda pair: pair[1])
@@ -141,6 +158,7 @@ def _add_turns(chat: StoredChat, log: ChatLog) -> None:
     if end := parent if shown in passed else shown:
         chat.select(end)
     chat.keep_files(log.files)
+    return not passed <= {None, *here.values()}
 
 
 def _identity(message: Message) -> str:

@@ -55,7 +55,8 @@ def _reasoning_apart(text: str) -> tuple[str, str]:
     # A template may have written the opening, and Stop may have come before the close.
     opened = text.lstrip().startswith(style.opens)
     thought, closed, answer = text.lstrip().removeprefix(style.opens).partition(style.closes)
-    if not opened and (not closed or style.opens in thought):
+    is_quoted = thought[-1:] + answer[:1] in ("``", "  ")
+    if not opened and (not closed or is_quoted or style.opens in thought):
         return "", text  # it only speaks of the tags
     answer = answer.lstrip().removeprefix(style.answer_opens).removesuffix(style.answer_closes)
     return thought.strip(), answer.lstrip()

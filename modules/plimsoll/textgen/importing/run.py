@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from plimsoll.catalog.paths import visible_children
 from plimsoll.chats.database import Database
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.core.work import Work
@@ -17,6 +18,8 @@ from plimsoll.textgen.importing.report import Report
 from plimsoll.textgen.importing.settings import import_settings, import_speakers, read_settings
 from plimsoll.textgen.importing.source import Source
 
+_TEMPLATES = ("instruction-templates", "characters/instruction-following")
+_FLAT = ("characters", "users", "presets", "grammars", "prompts", "logs/notebook", *_TEMPLATES)
 _NO_USE = {
     "loras": "Plimsoll applies no LoRA adapters.",
     "mmproj": "Plimsoll reads no images.",
@@ -38,8 +41,7 @@ def import_textgen(folder: str, home: Home, work: Work) -> Report:
         import_chats(move, characters, ChatSetup().updated({"mode": mode, "persona": persona}))
         import_notebook_texts(move)
         presets = copies.copy_all(move, copies.presets(move), "presets")
-        folders = ("instruction-templates", "characters/instruction-following")
-        templates = copies.copy_all(move, copies.templates(move), *folders)
+        templates = copies.copy_all(move, copies.templates(move), *_TEMPLATES)
         copies.copy_all(move, copies.grammars(move), "grammars")
         import_settings(move, found, presets, persona)
         import_models(move, templates)
@@ -51,6 +53,11 @@ def _name_the_rest(move: Move) -> None:
     source, report, folders = move.source, move.report, move.home.folders
     for path in source.unreadable_folders():
         report.leave(f"{source.name_of(path)}/", "This user may not read it. Change its permissions.")
+    for path in source.children(*_FLAT):
+        if (name := source.name_of(path)) not in _FLAT and visible_children(path):
+            report.leave(
+                f"{name}/", "Folders in this one are not read. Move their files up, and import again."
+            )
     for extension in source.extensions():
         if extension.name in API_EXTENSIONS:
             why = "Plimsoll has its own API. Start it with --api."
