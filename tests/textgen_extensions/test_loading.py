@@ -130,6 +130,7 @@ def test_the_common_names_work(running, extend):
         ("from modules import shared, sampler_hijack", "modules.sampler_hijack"),
         ("from modules.chat import chatbot_wrapper", "modules.chat.chatbot_wrapper"),
         ("from modules import shared; shared.model.config", "shared.model.config"),
+        ("from modules import shared; shared.tokenizer('a')", "shared.tokenizer(…)"),
         ("from modules import shared; shared.args.wbits", "shared.args.wbits"),
         ("from modules import shared; shared.gradio['lora_menu']", "shared.gradio['lora_menu']"),
     ],

@@ -69,6 +69,13 @@ def test_html_becomes_markdown(host):
     assert "without its styles" in host.notices[0]
 
 
+def test_a_block_of_code_keeps_its_lines_and_a_table_s_cells_stay_apart(host):
+    code = "<pre><code>if a &lt; 2:\n    <b>go</b>()</code></pre><b>Done</b>"
+    assert as_changed("", code, "", host).shown == "````\nif a < 2:\n    go()\n````\n**Done**"
+    table = "<table><tbody><tr><td>1</td><td>2</td></tr><tr><td>3</td></tr></tbody></table>"
+    assert as_changed("", table, "", host).shown == "1 2 \n3"
+
+
 def test_a_file_elsewhere_is_shown_only_if_it_is_new(host, tmp_path):
     (picture := tmp_path / "a.png").write_bytes(b"png")
     tag = f'<img src="/file={picture}?1">'

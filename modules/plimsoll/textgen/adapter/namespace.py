@@ -1,7 +1,7 @@
 """An object of textgen's that has only some of its names here, and says so when asked for another."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 
 def lacking(name: str) -> str:
@@ -27,6 +27,10 @@ class Namespace:
         if name not in self._live:
             raise AttributeError(lacking(f"{self.__name__}.{name}"))
         return self._live[name]()
+
+    def __call__(self, *arguments: Any, **named: Any) -> NoReturn:
+        """As transformers' models and tokenizers are."""
+        raise TypeError(lacking(f"{self.__name__}(…)"))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__all__:

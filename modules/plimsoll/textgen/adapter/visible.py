@@ -17,9 +17,11 @@ _PIECE = re.compile(
     re.I | re.S,
 )
 _MARKDOWN = {"br": "\n", "hr": "\n\n---\n\n", "b": "**", "strong": "**", "i": "*", "em": "*", "code": "`"}
-_BLOCKS = frozenset({"p", "div", "details", "summary", "blockquote", "pre", "ul", "ol", "table", "figure"})
+_BLOCKS = frozenset({"p", "div", "details", "summary", "blockquote", "ul", "ol", "table", "figure"})
 _LINES = frozenset({"li", "tr", "h1", "h2", "h3", "h4", "h5", "h6"})
-_PLAIN = frozenset({"span", "font", "small", "u", "center", "td", "th", "button", "video", "iframe"})
+_CELLS = frozenset({"td", "th"})
+_PLAIN = frozenset({"span", "font", "small", "u", "center", "thead", "tbody", "button", "video", "iframe"})
+_FENCE = "````"  # longer than one that the text may hold
 _MEDIA = frozenset({"img", "audio", "source"})
 _DATA = re.compile(r"data:(image|audio)/[\w.+-]+;base64,[A-Za-z0-9+/=]*")
 _SERVED_FILE = re.compile(r"^/?(gradio_api/)?file[/=]")
@@ -29,7 +31,7 @@ def as_changed(text: str, visible: str, given: str, host: Host) -> Changed:
     """`given` is what the script got, before escaping. A tag in that is not the script's, and stays text."""
     if visible == html.escape(given):
         return Changed(text, None if text == given else given)
-    pieces, media, link, end = [], [], "", 0
+    pieces, media, link, in_code, end = [], [], "", False, 0
     for found in _PIECE.finditer(visible):
         name, closes = (found[1] or found[3]).lower(), bool(found[2])
         if found[0] in given:
@@ -41,8 +43,12 @@ def as_changed(text: str, visible: str, given: str, host: Host) -> Changed:
         elif name == "a":
             link = link if closes else _attribute(found[0], "href")
             written = (f"](<{link}>)" if closes else "[") if link else ""
+        elif name == "pre":
+            in_code, written = not closes, f"\n{_FENCE}\n"
         elif name in _MARKDOWN:
-            written = _MARKDOWN[name]
+            written = "" if in_code and name != "br" else _MARKDOWN[name]
+        elif name in _CELLS:
+            written = " " if closes else ""
         elif name in _BLOCKS | _LINES | _PLAIN or found[1]:
             if name not in ("p", "div", "span") or "style" in found[0] or "class" in found[0]:
                 host.notify(
