@@ -82,6 +82,12 @@ def test_an_installed_package_is_found_by_its_entry_point(app, tmp_path, monkeyp
         ("@hook\ndef change_input(txet): pass", "txet"),
         ("@hook\ndef settings(): return 'x'", "It gave str where a list was wanted."),
         ("@hook\ndef settings(): return [Setting('x', [1])]", "default of the setting x"),
+        ("@hook\ndef settings(): return [Setting('x', float('inf'))]", "x must be finite"),
+        ("@hook\ndef settings(): return [Setting('x', 1, object())]", "label and help of the setting x"),
+        ("@hook\ndef settings(): return [Setting('x', 'a', choices=None)]", "choices of the setting x"),
+        ("@hook\ndef settings(): return [Setting('x', 1, choices=(1, 2))]", "choices of the setting x"),
+        ("@hook\nasync def setup(): pass", "Its hook setup is async"),
+        ("import asyncio\n@hook\ndef setup(): raise asyncio.CancelledError", "CancelledError"),
         (
             "@hook\ndef setup(): raise Problem('No key is set.')",
             "hook setup and was switched off. No key is set.",

@@ -1,5 +1,6 @@
 """What hooks are given, and what they give back."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -61,6 +62,16 @@ class Setting:
     def __post_init__(self) -> None:
         if not isinstance(self.default, bool | int | float | str):
             raise TypeError(f"The default of the setting {self.name} must be a bool, a number or a string")
+        if isinstance(self.default, float) and not math.isfinite(self.default):
+            raise ValueError(f"The default of the setting {self.name} must be finite")
+        if not all(isinstance(each, str) for each in (self.name, self.label, self.help)):
+            raise TypeError(f"The name, label and help of the setting {self.name} must be strings")
+        if not isinstance(self.choices, tuple | list) or not all(
+            isinstance(each, str) and isinstance(self.default, str) for each in self.choices
+        ):
+            raise TypeError(
+                f"The choices of the setting {self.name} must be a tuple of strings, for a string"
+            )
 
 
 @dataclass(frozen=True)

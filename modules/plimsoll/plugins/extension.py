@@ -1,5 +1,6 @@
 """One extension that has been switched on, and the guard around all of its code."""
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -46,6 +47,11 @@ class Extension:
         self._manager.register(plugin, self.name)
         if strays := [name for name, caller in vars(self._manager.hook).items() if not caller.has_spec()]:
             raise PlimsollError(f"There is no hook {strays[0]}. docs/extensions.md lists the hooks.")
+        for name, caller in vars(self._manager.hook).items():
+            if any(inspect.iscoroutinefunction(each.function) for each in caller.get_hookimpls()):
+                raise PlimsollError(
+                    f"Its hook {name} is async, and would never run. Write it with plain def."
+                )
 
     def has(self, hook: str) -> bool:
         return self.is_running and self.was_written_with(hook)
@@ -69,7 +75,9 @@ class Extension:
         """An error in the block switches the extension off, and goes no further."""
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:  # such as SystemExit, or asyncio's CancelledError
             _log.debug("The extension %s failed.", self.name, exc_info=error)
             self.fail(place, describe_fault(error, self.found.folder))
 
