@@ -30,6 +30,18 @@ BROKEN = {
             return "#message { letter-spacing: 3px !important; }"
     """,
     "in-hook": "@hook\ndef change_input(text):\n    return text.missing",
+    "in-listener": """
+        import gradio as gr
+
+        def build():
+            box = gr.Textbox(label="Scripted")
+            gr.Button("Statements").click(None, box, box, js="const [was] = arguments; return was + '!';")
+            gr.Button("Mistype").click(None, js="() => { alert(")
+
+        @hook
+        def views():
+            return [View("Typo", build)]
+    """,
 }
 
 
@@ -65,8 +77,20 @@ def test_broken_extensions_are_named_and_the_page_and_the_message_go_on(page, se
     expect(page.locator("#banners")).to_contain_text("on-click failed in its UI")
     expect(page.get_by_role("tab", name="Fragile")).to_be_hidden()
     expect(page.locator("#message")).not_to_have_css("letter-spacing", "3px")
+    open_tab(page, "Typo")
+    press(page, "Statements")
+    expect(page.get_by_label("Scripted")).to_have_value("!")
+    press(page, "Mistype")
+    expect(page.get_by_role("tab", name="Typo")).to_be_hidden()
     open_tab(page, "Extensions")
-    faults = ["ValueError: <b>no</b>", "ZeroDivisionError", "nothing is not defined", "KeyError", "missing"]
+    faults = [
+        "ValueError: <b>no</b>",
+        "ZeroDivisionError",
+        "nothing is not defined",
+        "KeyError",
+        "missing",
+        "SyntaxError",
+    ]
     for name, fault in zip(BROKEN, faults, strict=True):
         expect(row(page, name).get_by_role("alert")).to_contain_text(fault)
         expect(row(page, name).get_by_role("checkbox")).not_to_be_checked()

@@ -1,5 +1,6 @@
 """Extensions' tabs and panels, with a guard around building them and around their listeners."""
 
+import json
 from collections.abc import Callable
 from html import escape
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from plimsoll.extension.values import View
 from plimsoll.plugins.extension import Extension
 from plimsoll.plugins.extensions import Extensions
 from plimsoll.plugins.faults import describe_fault
-from plimsoll.web.parts import text
+from plimsoll.web.parts import imported, text
 
 
 def style_class(extension: Extension) -> str:
@@ -41,6 +42,8 @@ class ExtensionViews:
                 for listener in self._page.fns.keys() - before:
                     self._page.fns[listener].api_visibility = "private"
                     self._owners[listener] = extension
+                    if isinstance(script := self._page.fns[listener].js, str):
+                        self._page.fns[listener].js = _compiled_late(extension, script)
 
     def _build(self, view: View, element_id: str) -> None:
         if view.place == "tab":
@@ -65,6 +68,12 @@ class ExtensionViews:
             if not isinstance(error, PlimsollError):
                 extension.fail("its UI", describe_fault(error, extension.found.folder))
             raise _shown(extension.problem or str(error)) from None
+
+
+def _compiled_late(extension: Extension, script: str) -> str:
+    """Gradio compiles all listeners' scripts as it starts, and one syntax error leaves the page blank."""
+    run = f"js => js.runListener({json.dumps(extension.name)}, {json.dumps(script)}, values)"
+    return f"(...values) => {imported('extension-effects')}.then({run})"
 
 
 def _shown(message: str) -> gr.Error:

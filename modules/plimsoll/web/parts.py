@@ -14,11 +14,16 @@ def part(name: str) -> gr.HTML:
     start = f"js => js.start('{name}', element, props, trigger)"
     return gr.HTML(
         html_template=(STATIC_FOLDER / f"{name}.html").read_text(encoding="utf-8"),
-        js_on_load=f"import(document.querySelector('link[href$=\"{STATIC_ROUTE}/start.js\"]').href).then({start})",
+        js_on_load=f"{imported('start')}.then({start})",
         apply_default_css=False,
         elem_id=f"{name}-part",
         elem_classes="part",
     )
+
+
+def imported(script: str) -> str:
+    """JavaScript for the promise of one of our modules, under any subpath."""
+    return f"import(document.querySelector('link[href$=\"{STATIC_ROUTE}/{script}.js\"]').href)"
 
 
 def text(content: str = "", tag: str = "p", style: str = "") -> gr.HTML:

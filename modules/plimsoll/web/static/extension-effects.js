@@ -7,6 +7,7 @@ import { onMessage } from "./slots.js";
 const RETURN_KEY = "plimsoll.returnToExtensions";
 const TOLD_KEY = "plimsoll.extensionProblems";
 const MEDIA = /^data:(image|audio)\//;
+const AsyncFunction = (async () => {}).constructor;
 
 export function applyExtensions() {
   const styles = document.body.appendChild(el("div", { hidden: true }));
@@ -39,10 +40,30 @@ function rules({ on, chosen, css, styleClass }) {
 
 async function run(name, source) {
   try {
-    await new (async () => {}).constructor(source)();
+    await new AsyncFunction(source)();
   } catch (error) {
     act("extension_script_failed", { name, fault: String(error) });
   }
+}
+
+/** As Gradio would: `source` is a function, or else statements. */
+export async function runListener(name, source, values) {
+  let script;
+  let isExpression = true;
+  try {
+    script = new AsyncFunction(`return (\n${source.trim().replace(/;+$/, "")}\n);`);
+  } catch {
+    isExpression = false;
+  }
+  try {
+    script ??= new AsyncFunction(source);
+  } catch (error) {
+    act("extension_script_failed", { name, fault: String(error) });
+    return new Promise(() => {}); // so that the listener goes no further
+  }
+  const result = await script(...values);
+  if (typeof result === "function") return result(...values);
+  return isExpression ? undefined : result;
 }
 
 /** Each once. The Extensions tab goes on showing them. */
