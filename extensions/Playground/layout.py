@@ -21,6 +21,19 @@ _WITH_SELECTION = """(text, places, ...others) => {
   const selection = box.selectionEnd ? `${count(box.selectionStart)} ${count(box.selectionEnd)}` : "";
   return [box.value, selection, ...others];
 }"""
+# A box that is given a new text moves its cursor to the end. What follows the cursor stays the same, so
+# the place is counted from there.
+_NOTE_PLACE = """() => {
+  const box = document.querySelector("#playground-PANE textarea");
+  const { selectionStart: start, selectionEnd: end, value } = box;
+  box.place = { start: start < end ? start : Infinity, tail: end && value.length - end };
+}"""
+_RESTORE_PLACE = """async () => {
+  await new Promise(requestAnimationFrame);
+  const box = document.querySelector("#playground-PANE textarea");
+  const end = Math.max(box.value.length - box.place.tail, 0);
+  box.setSelectionRange(Math.min(box.place.start, end), end);
+}"""
 
 
 def build_desk(app: Handle) -> None:
@@ -82,7 +95,9 @@ class _Layout:
                     take = gr.Textbox(lines=6, max_lines=12, interactive=False)
                     with gr.Row(elem_classes="actions"):
                         use = _button("Use this")
-                use.click(self._use, [take, *self._panes.values()], [*self._panes.values()], **_QUIET)
+                used = use.click(self._use, [take, *self._panes.values()], [*self._panes.values()], **_QUIET)
+                for pane in _PANES:
+                    _keep_place(pane, use, used)
                 self._columns.append(column)
                 self._takes.append(take)
 
@@ -115,7 +130,7 @@ class _Layout:
     def _listen(self, pane: str, *buttons: gr.Button) -> None:
         write, compare, summarise, undo, stop = buttons
         box, options = self._panes[pane], [self._preset, self._length]
-        undo.click(partial(self._desk.papers.undo, pane), box, box, **_QUIET)
+        _keep_place(pane, undo, undo.click(partial(self._desk.papers.undo, pane), box, box, **_QUIET))
         stop.click(self._desk.stop, queue=False, **_QUIET)
         comparing = [*options, self._by, self._presets, self._count]
         for button, work, inputs, outputs in (
@@ -123,13 +138,15 @@ class _Layout:
             (summarise, self._summarise, [], [self._memory]),
             (compare, partial(self._compare, pane), comparing, [*self._columns, *self._takes]),
         ):
-            button.click(
+            done = button.click(
                 work,
                 [box, self._places, self._memory, *inputs],
                 [self._status, stop, *outputs],
                 js=_WITH_SELECTION.replace("PANE", pane),
                 **_QUIET,
             ).then(_idle, None, [stop, box, self._memory], **_QUIET)
+            if button is write:
+                _keep_place(pane, button, done)
 
     def _write_on(
         self, pane: str, text: str, places: str, memory: str, preset: str, length: int
@@ -163,6 +180,11 @@ class _Layout:
 def _button(name: str, visible: bool = True) -> gr.Button:
     variant: Any = {"Continue": "primary", "Stop": "stop"}.get(name, "secondary")
     return gr.Button(name, variant=variant, size="md", scale=0, min_width=0, visible=visible)
+
+
+def _keep_place(pane: str, button: gr.Button, done: Any) -> None:
+    button.click(None, js=_NOTE_PLACE.replace("PANE", pane))
+    done.then(None, js=_RESTORE_PLACE.replace("PANE", pane))
 
 
 def _working(line: str) -> tuple[str, Any]:

@@ -65,6 +65,10 @@ def select(box, start, end):
     box.evaluate("(box, [start, end]) => box.setSelectionRange(start, end)", [start, end])
 
 
+def selected(box):
+    return box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
+
+
 def test_broken_extensions_are_named_and_the_page_and_the_message_go_on(page, server):
     page.goto(server.url)
     expect(page.locator("#message")).to_have_css("letter-spacing", "3px")
@@ -146,8 +150,12 @@ def test_playground_writes_from_the_selection_summarises_and_compares(page, serv
     expect(left).to_have_value(
         "😀 Ignore this. Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, [end]"
     )
+    wait_for(
+        lambda: selected(left) == "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday,", "the selection"
+    )
     run("Undo")
     expect(left).to_have_value(text)
+    wait_for(lambda: selected(left) == "Monday, Tuesday,", "the earlier selection")
 
     memory.fill("The ship's cat is called Barnaby.")
     right.fill("The ship's cat is called")
