@@ -37,6 +37,7 @@ class Desk:
         self, pane: str, selection: Selection, memory: str, preset: str, length: int
     ) -> Iterator[tuple[str, str]]:
         with self._working(pane):
+            yield selection.text, ""  # locks the pane: what is typed while a model loads would be lost
             prompt, note = continuation(self._app, memory, selection.chosen, length)
             self.papers.mark(pane, selection.text)
             for (stream,) in self._streams(prompt, [{"preset": preset}], length):
@@ -45,10 +46,13 @@ class Desk:
 
     def summarise(self, selection: Selection, memory: str) -> Iterator[tuple[str, str]]:
         with self._working(MEMORY):
+            yield memory, ""
             self.papers.mark(MEMORY, memory)
+            # With no preset named, the chat's schema and stop strings would apply.
+            plainly = {"preset": self._app.presets()[0], "temperature": 0}
             for request in summary_requests(self._app, selection.chosen):
                 before = memory.rstrip()
-                for (stream,) in self._streams(request, [{"temperature": 0}], SUMMARY_TOKENS):
+                for (stream,) in self._streams(request, [plainly], SUMMARY_TOKENS):
                     self.papers.write(MEMORY, memory := f"{before}\n{stream.text.strip()}".strip())
                     yield memory, _line(*stream.notes)
                 if self._stopped.is_set():

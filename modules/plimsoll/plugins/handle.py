@@ -83,7 +83,8 @@ class ExtensionHandle:
         sampling = self._sampling(model, preset).updated(options)
         if isinstance(prompt, str):
             return JobStream(backend.submit(Request(Prompt(whole_characters(prompt)), sampling)))
-        exchange = self._exchange(model, prompt)
+        # A stream leaves reasoning out, so it would only use up the reply's length.
+        exchange = self._exchange(model, prompt, thinking=False)
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
         job = backend.submit(Request(exchange.chat.prompt, sampling, exchange.form))
         return JobStream(job, exchange.new_parser(), exchange.chat.notes)
@@ -128,8 +129,10 @@ class ExtensionHandle:
         facts, parameters = model.facts if model else None, self._host.parameters
         return (parameters.for_programs(facts, preset) if preset else parameters.for_page(facts)).options
 
-    def _exchange(self, model: LoadedModel, messages: Sequence[Message]) -> Exchange:
+    def _exchange(
+        self, model: LoadedModel, messages: Sequence[Message], thinking: bool | None = None
+    ) -> Exchange:
         if not messages:
             raise PlimsollError("The conversation is empty. Give at least one message.")
         said = [{"role": each.role, "content": whole_characters(each.text)} for each in messages]
-        return prepare_exchange(self._host.renderer, model.tokenizer, said)
+        return prepare_exchange(self._host.renderer, model.tokenizer, said, thinking=thinking)
