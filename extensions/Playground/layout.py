@@ -95,9 +95,9 @@ class _Layout:
                     take = gr.Textbox(lines=6, max_lines=12, interactive=False)
                     with gr.Row(elem_classes="actions"):
                         use = _button("Use this")
+                _note_places(use, *_PANES)
                 used = use.click(self._use, [take, *self._panes.values()], [*self._panes.values()], **_QUIET)
-                for pane in _PANES:
-                    _keep_place(pane, use, used)
+                _restore_places(used, *_PANES)
                 self._columns.append(column)
                 self._takes.append(take)
 
@@ -130,7 +130,9 @@ class _Layout:
     def _listen(self, pane: str, *buttons: gr.Button) -> None:
         write, compare, summarise, undo, stop = buttons
         box, options = self._panes[pane], [self._preset, self._length]
-        _keep_place(pane, undo, undo.click(partial(self._desk.papers.undo, pane), box, box, **_QUIET))
+        _note_places(write, pane)
+        _note_places(undo, pane)
+        _restore_places(undo.click(partial(self._desk.papers.undo, pane), box, box, **_QUIET), pane)
         stop.click(self._desk.stop, queue=False, **_QUIET)
         comparing = [*options, self._by, self._presets, self._count]
         for button, work, inputs, outputs in (
@@ -146,7 +148,7 @@ class _Layout:
                 **_QUIET,
             ).then(_idle, None, [stop, box, self._memory], **_QUIET)
             if button is write:
-                _keep_place(pane, button, done)
+                _restore_places(done, pane)
 
     def _write_on(
         self, pane: str, text: str, places: str, memory: str, preset: str, length: int
@@ -182,9 +184,15 @@ def _button(name: str, visible: bool = True) -> gr.Button:
     return gr.Button(name, variant=variant, size="md", scale=0, min_width=0, visible=visible)
 
 
-def _keep_place(pane: str, button: gr.Button, done: Any) -> None:
-    button.click(None, js=_NOTE_PLACE.replace("PANE", pane))
-    done.then(None, js=_RESTORE_PLACE.replace("PANE", pane))
+def _note_places(button: gr.Button, *panes: str) -> None:
+    """Before the button's other listeners are added, since Gradio runs them one after another."""
+    for pane in panes:
+        button.click(None, js=_NOTE_PLACE.replace("PANE", pane))
+
+
+def _restore_places(done: Any, *panes: str) -> None:
+    for pane in panes:
+        done.then(None, js=_RESTORE_PLACE.replace("PANE", pane))
 
 
 def _working(line: str) -> tuple[str, Any]:
