@@ -72,8 +72,9 @@ def test_a_mac_that_starts_swapping_shows_in_the_header_the_details_and_the_char
     page.set_viewport_size({"width": 390, "height": 700})
     for figure in ("RAM 15.5", "Swap 3.0 GiB", "0.06 tokens/s", "Swapping"):
         expect(memory.get_by_text(figure)).to_be_in_viewport(ratio=1)
-    last_tab = page.get_by_role("tab").last.bounding_box()
-    assert last_tab["x"] + last_tab["width"] <= memory.bounding_box()["x"]
+    last_tab, figures = page.get_by_role("tab").last, memory.bounding_box()
+    expect(last_tab).to_be_in_viewport(ratio=1)
+    assert figures["y"] + figures["height"] <= last_tab.bounding_box()["y"]
     memory.click()
     details = page.locator("#memory-details")
     for figure in ("<b>M2 Pro", "1.0 GiB in use, 40% busy", "8.0 GiB in RAM", "Warning"):
