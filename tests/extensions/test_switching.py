@@ -103,6 +103,18 @@ def test_one_that_fails_is_named_and_the_next_still_starts(app, source, said):
     assert names(app) == ["example"]
 
 
+@pytest.mark.parametrize("fault", ["ValueError", "SystemExit", "CancelledError"])
+def test_a_failing_teardown_is_named_and_the_rest_of_the_stop_goes_on(app, fault):
+    source = f"from asyncio import CancelledError\n@hook\ndef teardown(): raise {fault}"
+    write_extension(app.folders.data, "broken", source)
+    app.extensions.start(["broken"])
+    extension, ended = app.extensions.named("broken"), []
+    extension.when_stopped(lambda: ended.append(True))
+    app.extensions.switch("broken", False)
+    assert extension.notices[0].startswith(f"Its hook teardown failed. {fault}")
+    assert ended
+
+
 def test_missing_requirements_are_named_and_a_mended_one_is_read_again(app):
     folder = write_extension(app.folders.data, "needy", "import no_such_module")
     (folder / "requirements.txt").write_text("# what it needs\nnumpy\nno-such-package>=2  # why\n--pre\n")

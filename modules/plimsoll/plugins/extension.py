@@ -4,7 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import pluggy
@@ -70,16 +70,19 @@ class Extension:
     def code(self, target: str) -> ExtensionCode:
         return ExtensionCode(self.name, self.found.folder, target)
 
-    @contextmanager
-    def guard(self, place: str) -> Iterator[None]:
+    def guard(self, place: str) -> AbstractContextManager[None]:
         """An error in the block switches the extension off, and goes no further."""
+        return self._catching(lambda fault: self.fail(place, fault))
+
+    @contextmanager
+    def _catching(self, report: Callable[[str], None]) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:  # such as SystemExit, or asyncio's CancelledError
             _log.debug("The extension %s failed.", self.name, exc_info=error)
-            self.fail(place, describe_fault(error, self.found.folder))
+            report(describe_fault(error, self.found.folder))
 
     def fail(self, place: str, fault: str) -> None:
         if self.is_running:
@@ -103,13 +106,14 @@ class Extension:
         if not self._stopped.acquire(blocking=False):
             return
         self._on_change()
-        try:
+        with self._catching(self._note_failed_teardown):
             self._manager.hook.teardown(app=self.handle)
-        except (Exception, SystemExit) as error:
-            if not self.problem:
-                self.notify(f"Its hook teardown failed. {describe_fault(error, self.found.folder)}")
         for action in self._endings:
             action()
+
+    def _note_failed_teardown(self, fault: str) -> None:
+        if not self.problem:
+            self.notify(f"Its hook teardown failed. {fault}")
 
 
 def one_of(*kinds: type[_T]) -> Callable[[Any], _T]:
