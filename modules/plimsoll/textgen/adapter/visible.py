@@ -21,7 +21,7 @@ _BLOCKS = frozenset({"p", "div", "details", "summary", "blockquote", "ul", "ol",
 _LINES = frozenset({"li", "tr", "h1", "h2", "h3", "h4", "h5", "h6"})
 _CELLS = frozenset({"td", "th"})
 _PLAIN = frozenset({"span", "font", "small", "u", "center", "thead", "tbody", "button", "video", "iframe"})
-_FENCE = "````"  # longer than one that the text may hold
+_FENCE = "````"  # so that the text may hold the usual fence of three
 _MEDIA = frozenset({"img", "audio", "source"})
 _DATA = re.compile(r"data:(image|audio)/[\w.+-]+;base64,[A-Za-z0-9+/=]*")
 _SERVED_FILE = re.compile(r"^/?(gradio_api/)?file[/=]")
