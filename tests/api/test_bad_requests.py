@@ -94,6 +94,8 @@ def test_no_request_that_our_own_description_suggests_gives_500(server, http):
             if isinstance(case.body, dict):
                 case.body |= {"truncation_length": 0, "max_tokens_second": 0, "auto_max_new_tokens": False}
                 case.body |= dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), 1)
-            case.call_and_validate(base_url=server.url, checks=[schemathesis.checks.not_a_server_error])
+            # Its own limit of 10 s would time the start of the embedding worker.
+            checks = [schemathesis.checks.not_a_server_error]
+            case.call_and_validate(base_url=server.url, checks=checks, timeout=http.timeout.read)
 
         send()

@@ -148,7 +148,7 @@ def test_only_the_results_can_be_downloaded_whatever_the_upload_was_named(app, u
     wait_for(lambda: not app.batches.view().running)
     output = app.batches.view().output
     assert output.resolve().parents[1] == (app.folders.data / "batches").resolve()
-    with httpx.Client(base_url=url, trust_env=False) as client:
+    with httpx.Client(base_url=url, trust_env=False, timeout=180) as client:
         response = client.get(RESULTS_ROUTE)
         assert response.content == output.read_bytes() != b""
         assert (

@@ -78,7 +78,7 @@ def test_an_imported_card_greets_and_brings_its_lore(page, panel, server, data_d
     expect(replies(page, "done").nth(1).locator(".content")).to_have_text(re.compile(r"\w"))
     check_access(page, "#setup")
     for route in ("characters/..%2Fsettings", "models/x", "characters/torn"):
-        assert httpx.get(f"{server.url}/pictures/{route}", trust_env=False).status_code == 404
+        assert httpx.get(f"{server.url}/pictures/{route}", trust_env=False, timeout=180).status_code == 404
 
 
 def test_a_character_is_written_edited_and_deleted_on_a_phone(page, panel):
