@@ -28,4 +28,5 @@ class ModelFacts:
     encoder_decoder: bool = False
     problem: str | None = None  # why it cannot be loaded, and the way out
     kind: ModelKind = "language"
+    sees: bool = False  # its files include what it needs to look at pictures
     recommended_sampling: tuple[tuple[str, float], ...] = ()  # names of sampling options, and their values

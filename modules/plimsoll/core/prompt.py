@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from plimsoll.core.picture import Picture
+
 
 class Span(NamedTuple):
     start: int
@@ -17,6 +19,7 @@ class Prompt:
     literal: tuple[Span, ...] = ()
     # True for raw text, which gets BOS and the like as the tokenizer sees fit. A template writes its own.
     add_special_tokens: bool = True
+    pictures: tuple[Picture, ...] = ()  # each belongs wherever the text has its mark
 
 
 @dataclass(frozen=True)

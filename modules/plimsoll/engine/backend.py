@@ -12,6 +12,8 @@ from plimsoll.engine.job import Job, Request
 from plimsoll.memory.advice import Advice
 from plimsoll.options.load import LoadOptions
 
+BLIND = "This model cannot see pictures. Load one that can, such as SmolVLM, Gemma 3 or Qwen2.5-VL."
+
 
 @dataclass(frozen=True)
 class LoadedModel:
@@ -27,6 +29,8 @@ class LoadedModel:
     forced: bool = False  # it was loaded although it does not fit
     context_is_automatic: bool = False  # so it may grow
     own_template: str | None = None  # the tokenizer's is the user's choice, if there is one
+    # Why it cannot look at pictures, and the way out. None if it can.
+    blindness: str | None = BLIND
 
     @property
     def n_ctx(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 from plimsoll.core.prompt import Prompt
 
 # As templates know it: a role, and content, tool_calls and so on, all of JSON's types.
+# The exception is "pictures", a sequence of Picture. Those whose mark the content lacks come before it.
 ChatMessage = Mapping[str, Any]
 
 
