@@ -56,6 +56,8 @@ def test_the_tables_agree_with_our_own_flags():
         ("--loader 'Hugging Face'", {"loader": "transformers"}),
         ("--loader ExLlamav2_HF", {}),
         ("--loader QuIP#", {}),
+        ("--mmproj Eyes.gguf", {"mmproj": "Eyes.gguf"}),
+        ("--mmpr None", {"mmproj": "none"}),
         ("--max_seq 512 --load-in-4", {"n_ctx": 512, "load_in_4bit": True}),
         ("--pin-weight --mlock --fit-target -1 --extra-flags --jinja --lora a b", {"mlock": True}),
         ("--extra-flags '--jinja --rpc x' --pin-weight true --wbits=4 --parallel 2", {"n_seq": 2}),

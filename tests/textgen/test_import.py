@@ -439,3 +439,22 @@ def test_a_model_s_values():
     assert translate_model_settings({"n_gpu_layers": 10**9}).options == {"n_gpu_layers": 1_000_000}
     assert matches("Model (v2)+.gguf$", "model (V2)+.gguf") and matches(".*harbour", "old-Harbour-7b")
     assert not matches("harbour", "old-harbour") and not matches("(", "m")
+
+
+def test_projectors_are_linked_and_a_model_keeps_its_own(app, tmp_path):
+    source = write(
+        tmp_path / "textgen",
+        {
+            "user_data/mmproj/eyes.gguf": "theirs",
+            "user_data/mmproj/taken.gguf": "theirs",
+            "user_data/models/config-user.yaml": "m.gguf$: {mmproj: user_data/mmproj/taken.gguf}",
+        },
+    )
+    add_model(source / "user_data/models/m.gguf")
+    write(app.folders.projectors, {"taken.gguf": "mine"})
+    assert "Rename one" in why(bring(app, source), "mmproj/taken.gguf")
+    assert [path.read_text() for path in sorted(app.folders.projectors.iterdir())] == ["theirs", "mine"]
+    chosen = app.models.options_for(app.catalog.find("m.gguf")).mmproj
+    assert chosen == str(source / "user_data/mmproj/taken.gguf")
+    (app.folders.projectors / "eyes.gguf").unlink()
+    assert bring(app, source).came == {}

@@ -27,6 +27,14 @@ class Folders:
         return self.data / "models"
 
     @property
+    def projectors(self) -> Path:
+        return self.data / "mmproj"
+
+    @property
+    def adapters(self) -> Path:
+        return self.data / "loras"
+
+    @property
     def presets(self) -> Path:
         return self.data / "presets"
 

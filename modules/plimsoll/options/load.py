@@ -21,7 +21,7 @@ class LoadOptions(Options):
         About(
             "Loader",
             "The library that runs the model. Automatic goes by the model's files and this computer. "
-            "Extensions may add to the choice.",
+            "remote uses another computer's server, with --remote-url. Extensions may add to the choice.",
             spellings=dict.fromkeys(_LLAMA_CPP_NAMES, "llama.cpp")
             | dict.fromkeys(_TRANSFORMERS_NAMES, "transformers"),
         ),
@@ -179,6 +179,16 @@ class LoadOptions(Options):
             "The name or path of a much smaller model of the same family, whose guesses are checked too. "
             "Automatic uses none.",
             spellings={"": None, "none": None},
+            advanced=True,
+        ),
+    ] = None
+    mmproj: Annotated[
+        str | None,
+        About(
+            "Vision projector",
+            "The file that lets a GGUF model see pictures: a path, or a name in the data folder's mmproj/. "
+            "Automatic finds the one beside the model; none loads without it, to save memory.",
+            spellings={"": None, "none": "none"},
             advanced=True,
         ),
     ] = None

@@ -29,7 +29,7 @@ SHARED = frozenset(
         eta-cutoff xtc-probability xtc-threshold adaptive-target adaptive-decay repetition-penalty
         presence-penalty frequency-penalty repetition-penalty-range dry-multiplier dry-base dry-allowed-length
         dry-sequence-breakers encoder-repetition-penalty no-repeat-ngram-size mirostat-mode mirostat-tau
-        mirostat-eta penalty-alpha guidance-scale do-sample temperature-last sampler-priority""",
+        mirostat-eta penalty-alpha guidance-scale do-sample temperature-last sampler-priority mmproj""",
         0,
     )
 )
@@ -82,7 +82,6 @@ UNUSED: Mapping[str, Unused] = MappingProxyType(
     | _each("gpu-memory percent pre-layer", "+")
     | _each("pin-weight", "?")
     | _each("lora", "+", "no adapter is applied; merge it into the model")
-    | _each("mmproj", 1, "images are not read")
     | _each("model-menu", 0, "choose on the Model tab, or give --model")
     | _each("trust-remote-code", 0, "a model's own code is never run")
     | _each("public-api", 0, "no tunnel is opened")

@@ -10,6 +10,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.options.settings import read_yaml_mapping
 from plimsoll.textgen.importing.ledger import digest
+from plimsoll.textgen.importing.links import projector_path
 from plimsoll.textgen.importing.model_settings import matches, translate_model_settings
 from plimsoll.textgen.importing.move import Move
 from plimsoll.textgen.importing.settings import OWN_CHOICE, save
@@ -76,6 +77,8 @@ def _import_settings(
         found = translate_model_settings(values)
         for key, why in found.left.items():
             move.report.leave(f"{key} of {facts.name}", why)
+        if named := found.options.get("mmproj"):
+            found.options["mmproj"] = projector_path(move.source, named)
         if found.options:
             _keep(move, "models", facts.name, found.options, f"load options of {facts.name}")
         if found.template:

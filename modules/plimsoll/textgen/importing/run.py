@@ -8,7 +8,7 @@ from plimsoll.chats.setup import ChatSetup
 from plimsoll.core.work import Work
 from plimsoll.textgen.flags import API_EXTENSIONS
 from plimsoll.textgen.flags_file import FLAGS_FILE, read_flags_file
-from plimsoll.textgen.importing import copies
+from plimsoll.textgen.importing import copies, links
 from plimsoll.textgen.importing.chats import import_chats
 from plimsoll.textgen.importing.ledger import open_ledger
 from plimsoll.textgen.importing.models import import_models
@@ -22,7 +22,6 @@ _TEMPLATES = ("instruction-templates", "characters/instruction-following")
 _FLAT = ("characters", "users", "presets", "grammars", "prompts", "logs/notebook", *_TEMPLATES)
 _NO_USE = {
     "loras": "Plimsoll applies no LoRA adapters.",
-    "mmproj": "Plimsoll reads no images.",
     "training": "Plimsoll does not train models.",
 }
 
@@ -45,6 +44,7 @@ def import_textgen(folder: str, home: Home, work: Work) -> Report:
         copies.copy_all(move, copies.grammars(move), "grammars")
         import_settings(move, found, presets, persona)
         import_models(move, templates)
+        links.link_projectors(move)
         _name_the_rest(move)
     return report
 
