@@ -172,3 +172,12 @@ def test_protection_takes_idle_models_first_and_spares_a_leased_one_from_the_idl
 
         check(protection, **short)
         wait_for(lambda: not loaded(app))
+
+
+def test_each_of_the_choices_can_be_used_and_a_name_that_has_gone_is_not_replaced(start):
+    app = start()
+    assert [(each.name, each.remote_host) for each in app.models.choices()] == [
+        (f"{name}.gguf", None) for name in "abc"
+    ]
+    with pytest.raises(UnknownModel, match="any more"):
+        app.models.use("gone.gguf", exactly=True)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plimsoll.catalog import Catalog
@@ -30,6 +30,12 @@ from plimsoll.options.load import LoadOptions
 from plimsoll.options.settings import SettingsStore
 
 _FINDING_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str  # what `Models.use` takes
+    remote_host: str | None = None  # where its text goes, if not to this program's own workers
 
 
 class Models:
@@ -140,11 +146,17 @@ class Models:
             return self._chosen()
 
     def use(
-        self, name: str | None, cancel: threading.Event | None = None, places: int = 1, wake: bool = True
+        self,
+        name: str | None,
+        cancel: threading.Event | None = None,
+        places: int = 1,
+        wake: bool = True,
+        exactly: bool = False,
     ) -> Lease:
         """Waits until the model is ready. A name that is not in the catalog means the loaded model.
 
         `places` is the number of jobs to come. Without `wake`, a resting model stays so: it can count tokens.
+        With `exactly`, a name that is not among the `choices` raises UnknownModel.
         """
         if places > (limit := self._engine.queue().limit):
             raise BadInput(
@@ -152,6 +164,8 @@ class Models:
             )
         self._engine.require_places(places)
         facts = self._named(name) if name else None
+        if exactly and not facts:
+            raise UnknownModel(f"There is no model “{name}” any more. Choose one from the list.")
         if facts:
             self._wait_until_the_page_has_found_its_model()
         with self._lock:
@@ -165,6 +179,12 @@ class Models:
             lease.release()
             raise
         return lease
+
+    def choices(self) -> list[Choice]:
+        """Every language model that `use` can give. It asks no server."""
+        loaded = (facts for backend in self._live() if (facts := backend.status().facts))
+        names = (facts.name for facts in (*self._catalog.list(), *loaded) if not facts.problem)
+        return [Choice(name) for name in dict.fromkeys(names)]
 
     def default_status(self) -> BackendStatus | None:
         """Of the model that a request without a name would get, if that is in the pool."""
