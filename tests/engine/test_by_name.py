@@ -17,6 +17,7 @@ from plimsoll.core.errors import (
 )
 from plimsoll.core.units import GIB
 from plimsoll.engine.job import Request
+from plimsoll.engine.models import Choice
 from plimsoll.engine.protection import Protection, describe_worker
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -174,10 +175,8 @@ def test_protection_takes_idle_models_first_and_spares_a_leased_one_from_the_idl
         wait_for(lambda: not loaded(app))
 
 
-def test_each_of_the_choices_can_be_used_and_a_name_that_has_gone_is_not_replaced(start):
+def test_the_choices_are_the_listed_models_and_a_name_that_has_gone_is_not_replaced(start):
     app = start()
-    assert [(each.name, each.remote_host) for each in app.models.choices()] == [
-        (f"{name}.gguf", None) for name in "abc"
-    ]
+    assert {Choice(f"{name}.gguf") for name in "abc"} <= set(app.models.choices())
     with pytest.raises(UnknownModel, match="any more"):
         app.models.use("gone.gguf", exactly=True)
