@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -9,17 +10,21 @@ from typing import Annotated, Any
 import pydantic
 
 from plimsoll.chats.message import Message, Role
+from plimsoll.chats.pictures.stored import Key, as_sent_pictures
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import ChatStore, NoSuchChat, StoredChat
 from plimsoll.chats.text import checked_title, title_from
-from plimsoll.core.errors import PlimsollError
+from plimsoll.core.errors import BadInput, PlimsollError
 from plimsoll.core.events import FinishReason, Usage
+from plimsoll.core.picture import Picture
+from plimsoll.core.picture_files import read_data_url
 from plimsoll.core.text import whole_characters
 
 Record = dict[str, Any]
 _Newest = Callable[[str, Message], Message]  # from a chat's id and a message as it is stored
 _Time = Annotated[float, pydantic.Field(ge=0, le=10**11)]
 _SPEAKERS = {"system": "System", "user": "You", "assistant": "Assistant"}
+_MARKUP = re.compile(r"[][\\<`\s]")
 _EXPECTED = "Choose a JSON file that Plimsoll exported."
 
 
@@ -61,6 +66,7 @@ class _Chat(pydantic.BaseModel):
     pinned: bool = False
     setup: ChatSetup = pydantic.Field(default_factory=ChatSetup)
     files: dict[str, str] = {}
+    pictures: dict[Key, str] = {}  # data: URLs
     tree: list[_Node] = []  # every branch, where there are several
 
 
@@ -92,6 +98,8 @@ def record_of(chat: StoredChat, newest: _Newest) -> Record:
     record |= {"pinned": bool(chat.row["pinned"]), "setup": json.loads(chat.row["setup"])}
     if files := chat.files():
         record["files"] = files
+    if pictures := chat.pictures_in(message for message, _ in nodes):
+        record["pictures"] = {key: picture.data_url for key, picture in pictures.items()}
     if len(nodes) > len(branch):
         places: dict[int | None, int] = {message.id: place for place, (message, _) in enumerate(nodes)}
         record["tree"] = [
@@ -115,12 +123,18 @@ def as_markdown(records: Iterable[Record]) -> Iterator[str]:
         yield f"# {record['title'] or 'New chat'}\n\n"
         if system_prompt := record["setup"].get("system_prompt"):
             yield f"## System\n\n{system_prompt}\n\n"
+        pictures, shown = record.get("pictures", {}), {}
         for message in record["messages"]:
             model = f" ({message['model']})" if "model" in message else ""
             yield f"## {_SPEAKERS[message['role']]}{model}\n\n"
             if reasoning := message.get("reasoning"):
                 yield f"<details><summary>Reasoning</summary>\n\n{reasoning}\n\n</details>\n\n"
+            for each in as_sent_pictures(message.get("extras", {}).get("pictures")):
+                if each.key in pictures:
+                    shown[each.key] = pictures[each.key]
+                    yield f"![{_MARKUP.sub(' ', each.name)}][{each.key}]\n\n"
             yield f"{message['content']}\n\n"
+        yield from (f"[{key}]: {url}\n\n" for key, url in shown.items())  # last, out of the reader's way
 
 
 def import_into(store: ChatStore, content: bytes) -> Imported:
@@ -134,7 +148,8 @@ def import_into(store: ChatStore, content: bytes) -> Imported:
             if _is_here(store, chat):
                 imported.already_here += 1
             else:
-                imported.chat_ids.append(_add(store, chat))
+                pictures = _readable_pictures(chat, f"A picture of chat {number}", imported.problems)
+                imported.chat_ids.append(_add(store, chat, pictures))
         except ValueError as error:
             title = entry.get("title") if isinstance(entry, dict) else None
             name = f"Chat {number}" + (f" ({title_from(title)})" if isinstance(title, str) else "")
@@ -171,7 +186,17 @@ def _is_here(store: ChatStore, chat: _Chat) -> bool:
     return False
 
 
-def _add(store: ChatStore, source: _Chat) -> str:
+def _readable_pictures(chat: _Chat, name: str, problems: list[str]) -> dict[str, Picture]:
+    pictures = {}
+    for key, url in chat.pictures.items():
+        try:
+            pictures[key] = read_data_url(url, name)
+        except BadInput as error:
+            problems.append(f"{error} The chat came without it.")
+    return pictures
+
+
+def _add(store: ChatStore, source: _Chat, pictures: dict[str, Picture]) -> str:
     opening = next((message.content for message in source.messages if message.role == "user"), "")
     with store.writing(None) as chat:
         chat.adopt_id(source.id)  # so that importing the file again adds nothing
@@ -179,6 +204,7 @@ def _add(store: ChatStore, source: _Chat) -> str:
         times = source.model_dump(include={"created_at", "updated_at"}, exclude_none=True)
         chat.update(pinned=source.pinned, setup=source.setup.model_dump_json(), **times)
         chat.keep_files(source.files)
+        chat.keep_pictures(pictures)
         if source.tree:
             _add_tree(chat, source.tree)
         else:

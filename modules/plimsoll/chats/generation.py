@@ -6,13 +6,13 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.events import Done, Event, Failed, FinishReason, Progress, Queued, Text, Usage
 from plimsoll.core.text import whole_characters
 from plimsoll.core.work import Stage
-from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.backend import BackendStatus, LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.prompts.pieces import Answer, Piece, ReplyParser, Thought
 
@@ -57,6 +57,7 @@ class Plan:
     extras: Mapping[str, Any] = field(default_factory=dict)
     afterword: Callable[[str], Iterable[Step]] = lambda text: ()  # is given the text, once that is whole
     submit: Callable[[Request], Job] | None = None  # in place of the back end's
+    pictures: frozenset[str] = frozenset()  # the keys of those that the prompt was given
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,22 @@ class Output:
     is_whole: bool = False  # its text replaces what was begun, and does not follow it
 
 
+class Source(Protocol):
+    """As much of a back end as a reply needs."""
+
+    def status(self) -> BackendStatus: ...
+
+    def wait_until_ready(self, cancel: threading.Event | None = None) -> LoadedModel: ...
+
+    def submit(self, request: Request) -> Job: ...
+
+
 class Generation:
     """`save` gets the output about once a second, and `finish` exactly once, whatever happens."""
 
     def __init__(
         self,
-        backend: Backend,
+        backend: Source,
         plan: Callable[[LoadedModel], Plan],
         save: Callable[[Output], None],
         finish: Callable[[Output], None],

@@ -68,11 +68,20 @@ def _open_user_turn(messages: Sequence[ChatMessage], turn: Turn, renderer: Rende
 
 
 def _by_name(messages: Sequence[ChatMessage], turn: Turn, scene: Scene, renderer: Renderer) -> Written:
-    transcript = Transcript.of(messages, scene, "user" if turn.kind == "impersonate" else "assistant")
+    next_role = "user" if turn.kind == "impersonate" else "assistant"
+    transcript = Transcript.of(list(map(_with_marks, messages)), scene, next_role)
+    pictures = tuple(dict.fromkeys(each for message in messages for each in message.get("pictures", ())))
     if turn.setup.mode == "chat":
         text = transcript.as_text(turn.begun)
-        written = Written(RenderedChat(Prompt(text, (Span(0, len(text)),))))
+        written = Written(RenderedChat(Prompt(text, (Span(0, len(text)),), pictures=pictures)))
     else:
-        written = _exchange(transcript.as_task(), turn, renderer, transcript.opening(turn.begun))
+        *system, task = transcript.as_task()
+        task = {**task, "pictures": pictures} if pictures else task
+        written = _exchange([*system, task], turn, renderer, transcript.opening(turn.begun))
     chat = replace(written.chat, stop=(*written.chat.stop, *transcript.stop))
     return replace(written, chat=chat, form=replace(written.form, written=turn.begun))  # not the name
+
+
+def _with_marks(message: ChatMessage) -> ChatMessage:
+    marks = [each.mark for each in message.get("pictures", ())]
+    return {**message, "content": " ".join(filter(None, [*marks, message["content"]]))} if marks else message

@@ -8,6 +8,7 @@ from plimsoll.chats.functions.record import Round
 from plimsoll.chats.generation import Plan
 from plimsoll.chats.message import Message
 from plimsoll.chats.setup import ChatSetup
+from plimsoll.core.picture import Picture
 from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.options.sampling import SamplingOptions
@@ -29,6 +30,7 @@ class Turn:
     # The chat's files by key: texts too large for a message's extras.
     read_file: Callable[[str], str | None] = lambda key: None
     keep_file: Callable[[str, str], None] = lambda key, text: None
+    read_picture: Callable[[str], Picture | None] = lambda key: None
     is_preview: bool = False  # the plan is only looked at, so making it must change nothing
     is_new_input: bool = False  # the branch's last message has just been sent
     revise: Callable[[Message], None] = lambda message: None  # stores a change to that message

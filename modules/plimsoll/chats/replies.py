@@ -1,16 +1,17 @@
 """What the model is writing in each chat, and getting it saved."""
 
+import contextlib
 import itertools
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from plimsoll.chats.generation import Generation, Output, Plan
+from plimsoll.chats.generation import Generation, Output, Plan, Source
 from plimsoll.chats.message import Message, State
 from plimsoll.chats.store import ChatStore
 from plimsoll.core.errors import PlimsollError
-from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.backend import LoadedModel
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Draft:
     chat_id: str
     message: Message
     unseen: tuple[tuple[int, int], ...] = ()  # known once it is planned
+    fallback: int | None = None  # the sibling that the chat goes on from if this fails without a word
 
     def note_unseen(self, branch: Sequence[Message], ids: Iterable[int]) -> None:
         left_out = set(ids)
@@ -59,15 +61,19 @@ class Replies:
     def __init__(self, lock: threading.Lock, on_end: Callable[[str], None]) -> None:
         self._lock = lock
         self._on_end = on_end
-        self._running: dict[str, tuple[Draft, Generation]] = {}
+        self._running: dict[str, tuple[tuple[Draft, Generation], ...]] = {}  # two, in a comparison
         self._suggestions: dict[str, Message] = {}  # each chat's last, once it has ended
         self._unsaved: dict[tuple[str, int], tuple[ChatStore, Message]] = {}  # the disk would not take these
         self._closed = False
 
     def live(self, chat_id: str) -> Message | None:
         """Needs no lock."""
-        running = self._running.get(chat_id)
-        return running[0].grown_by(running[1].output, "streaming") if running else None
+        return next(iter(self.all_live(chat_id)), None)
+
+    def all_live(self, chat_id: str) -> list[Message]:
+        """Needs no lock."""
+        running = self._running.get(chat_id, ())
+        return [draft.grown_by(generation.output, "streaming") for draft, generation in running]
 
     def suggestion(self, chat_id: str) -> Message | None:
         """Needs no lock."""
@@ -80,35 +86,46 @@ class Replies:
 
     def newest(self, chat_id: str, stored: Message) -> Message:
         """With what the database does not have yet. Needs no lock."""
-        running = self._running.get(chat_id)
-        if running and running[0].message.id == stored.id:
-            newer = running[0].grown_by(running[1].output, "streaming")
-        elif unsaved := self._unsaved.get((chat_id, stored.id)):
-            newer = unsaved[1]
-        else:
-            return stored
-        return newer.placed_like(stored)
+        for draft, generation in self._running.get(chat_id, ()):
+            if draft.message.id == stored.id:
+                return draft.grown_by(generation.output, "streaming").placed_like(stored)
+        unsaved = self._unsaved.get((chat_id, stored.id))
+        return unsaved[1].placed_like(stored) if unsaved else stored
 
-    def start(self, draft: Draft, backend: Backend, plan: Callable[[LoadedModel], Plan]) -> None:
+    def start(
+        self,
+        draft: Draft,
+        source: Source,
+        plan: Callable[[LoadedModel], Plan],
+        let_go: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`let_go` is called without the lock, once the model is no longer needed."""
+
         def save(output: Output) -> None:
             if draft.message.role == "assistant":
                 draft.store.save_reply(draft.grown_by(output, "streaming"))
 
-        generation = Generation(backend, plan, save, lambda output: self._finish(draft, output))
+        def finish(output: Output) -> None:
+            try:
+                let_go()
+            finally:
+                self._finish(draft, output)
+
+        generation = Generation(source, plan, save, finish)
         self._suggestions.pop(draft.chat_id, None)
-        self._running[draft.chat_id] = (draft, generation)
+        self._running[draft.chat_id] = (*self._running.get(draft.chat_id, ()), (draft, generation))
         generation.start()
 
     def stop(self, chat_id: str) -> None:
         """Needs no lock."""
-        if running := self._running.get(chat_id):
-            running[1].stop()
+        for _, generation in self._running.get(chat_id, ()):
+            generation.stop()
 
     def finish_stopping(self, chat_id: str | None) -> None:
         """Without the lock. So that Stop and then Send works however quickly one follows the other."""
-        running = self._running.get(chat_id) if chat_id else None
-        if running and running[1].stopping:
-            running[1].stop_and_wait()
+        for _, generation in self._running.get(chat_id or "", ()):
+            if generation.stopping:
+                generation.stop_and_wait()
 
     def check_idle(self, chat_id: str | None) -> None:
         """After this, the database has all of the chat."""
@@ -123,7 +140,7 @@ class Replies:
         """Without the lock. Stops every reply and saves it."""
         with self._lock:
             self._closed = True
-            generations = [generation for _, generation in self._running.values()]
+            generations = [generation for each in self._running.values() for _, generation in each]
         for generation in generations:
             generation.stop()
         for generation in generations:
@@ -139,6 +156,7 @@ class Replies:
                     self._suggestions[draft.chat_id] = message
                 else:
                     draft.store.save_reply(message)
+                    self._fall_back(draft, message)
                     self._try_unsaved()
             except PlimsollError as error:
                 _log.warning("%s", error)
@@ -146,7 +164,15 @@ class Replies:
                 self._unsaved[draft.chat_id, message.id] = (draft.store, noted)
             finally:
                 self._on_end(draft.chat_id)
-                del self._running[draft.chat_id]
+                if others := tuple(each for each in self._running[draft.chat_id] if each[0] is not draft):
+                    self._running[draft.chat_id] = others
+                else:
+                    del self._running[draft.chat_id]
+
+    def _fall_back(self, draft: Draft, ended: Message) -> None:
+        if draft.fallback and ended.error and not ended.content:
+            with contextlib.suppress(PlimsollError), draft.store.writing(draft.chat_id) as chat:
+                chat.select(draft.fallback)
 
     def _try_unsaved(self) -> None:
         try:

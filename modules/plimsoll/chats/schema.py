@@ -71,5 +71,17 @@ _FIRST = (
     )""",
 )
 
+_PICTURES = (
+    """CREATE TABLE chat_pictures (
+        chat_id TEXT NOT NULL REFERENCES chats (id) ON DELETE CASCADE,
+        key TEXT NOT NULL,  -- by which a message's extras name it
+        media_type TEXT NOT NULL,  -- image/png or image/jpeg
+        width INTEGER NOT NULL,
+        height INTEGER NOT NULL,
+        data BLOB NOT NULL,
+        PRIMARY KEY (chat_id, key)
+    )""",
+)
+
 # A file's user_version is the number of steps that it has had.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _PICTURES)

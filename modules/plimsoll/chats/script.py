@@ -1,6 +1,6 @@
 """What a model is told for one turn, before any template: who is there, what was said, and the late notes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from plimsoll.characters.lore import DEFAULT_SCAN_DEPTH, Lore, choose_lore
@@ -9,6 +9,7 @@ from plimsoll.chats.functions.record import divide, rounds_in
 from plimsoll.chats.functions.replay import folded
 from plimsoll.chats.message import Message
 from plimsoll.chats.setup import ChatSetup
+from plimsoll.core.picture import Picture
 from plimsoll.prompts.chat import ChatMessage
 
 _LORE_SHARE = 4  # lore may take this part of the context
@@ -30,12 +31,15 @@ def write_script(
     n_ctx: int,
     system: str | None = None,
     with_calls: bool = False,
+    pictures: Mapping[int, tuple[Picture, ...]] | None = None,  # by message id
 ) -> Script:
     """What changes from turn to turn follows the user's newest message, so all before it stays cached."""
     replies = (each for each in branch if each.extras and each.role == "assistant") if with_calls else ()
     called = {each.id: rounds for each in replies if (rounds := rounds_in(each.extras))}
+    pictures = pictures or {}
+    wordless = called.keys() | pictures.keys()
     # An empty reply would teach the model to say nothing, and some templates refuse one.
-    spoken = [each for each in branch if (each.content and not each.content.isspace()) or each.id in called]
+    spoken = [each for each in branch if (each.content and not each.content.isspace()) or each.id in wordless]
     lore = _lore(scene, spoken, n_ctx)
     messages = [
         folded(divide(each.content, each.reasoning, called[each.id]), place)
@@ -52,6 +56,9 @@ def write_script(
             system = paragraphs(system, asides)
         else:
             messages[newest] = {"role": "user", "content": f"{spoken[newest].content}\n\n{asides}"}
+    for place, each in enumerate(spoken):
+        if each.id in pictures:
+            messages[place] = {**messages[place], "pictures": pictures[each.id]}
     if system:
         messages.insert(0, {"role": "system", "content": system})
         ids.insert(0, None)

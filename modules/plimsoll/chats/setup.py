@@ -30,6 +30,7 @@ class ChatSetup(pydantic.BaseModel):
     story: str = ""  # stands in for the messages that have left the context
     story_covers: int = pydantic.Field(default=0, ge=0)  # how many messages, from the first, were folded
     thinking: bool | None = None  # None leaves it to the template
+    second_model: str | None = None  # it answers beside the loaded one
 
     def reusable(self) -> dict[str, Any]:
         """What a user may want every new chat to start with."""

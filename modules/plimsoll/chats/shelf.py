@@ -10,6 +10,7 @@ from plimsoll.chats import archive
 from plimsoll.chats.branches import Branches
 from plimsoll.chats.database import Database
 from plimsoll.chats.message import ChatSummary, Message
+from plimsoll.chats.pictures.tray import PictureTray
 from plimsoll.chats.replies import Replies
 from plimsoll.chats.revisions import revisions
 from plimsoll.chats.search import Hit
@@ -17,6 +18,7 @@ from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import TEMPORARY_PREFIX, ChatStore, NoSuchChat, StoredChat
 from plimsoll.chats.text import checked_title
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.picture import Picture
 from plimsoll.core.text import whole_characters
 from plimsoll.engine.saved_prompts import SavedPrompts
 
@@ -38,6 +40,7 @@ class Shelf:
         self._memory = Database(None)
         self._on_disk, self._in_memory = ChatStore(database), ChatStore(self._memory, temporary=True)
         self.on_delete: Callable[[Mapping[str, str]], None] = lambda files: None  # is given a chat's files
+        self.unsent_pictures = PictureTray()
         self._lock = threading.Lock()
         self._replies = Replies(self._lock, self._changed)
         self._branches = Branches()
@@ -102,6 +105,10 @@ class Shelf:
     def read_file(self, chat_id: str, key: str) -> str | None:
         with self._store(chat_id).reading(chat_id) as chat:
             return chat.file(key)
+
+    def read_picture(self, chat_id: str, key: str) -> Picture | None:
+        with self._store(chat_id).reading(chat_id) as chat:
+            return chat.picture(key)
 
     def keep_file(self, chat_id: str, key: str, text: str) -> None:
         with self._store(chat_id).writing(chat_id) as chat:

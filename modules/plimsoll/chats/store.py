@@ -1,21 +1,24 @@
 """The chats of one database, in SQL."""
 
 import contextlib
+import json
 import re
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pydantic
 
 from plimsoll.chats.database import Database
 from plimsoll.chats.message import ChatSummary, Message
+from plimsoll.chats.pictures.stored import pictures_of
 from plimsoll.chats.rows import columns
 from plimsoll.chats.search import Hit, index_message, index_title, search
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.tree import Tree
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.picture import Picture
 from plimsoll.core.text import whole_characters
 
 TEMPORARY_PREFIX = "temporary-"
@@ -27,7 +30,7 @@ class NoSuchChat(PlimsollError):
 
 
 class StoredChat(Tree):
-    """A chat's own row and files, and its tree, within a transaction."""
+    """A chat's own row, files and pictures, and its tree, within a transaction."""
 
     def __init__(self, connection: sqlite3.Connection, chat_id: str) -> None:
         row = connection.execute(
@@ -65,6 +68,11 @@ class StoredChat(Tree):
     def backdate(self, message_id: int, created_at: float) -> None:
         self.connection.execute("UPDATE messages SET created_at = ? WHERE id = ?", [created_at, message_id])
 
+    def set_extras(self, message_id: int, extras: dict[str, object]) -> None:
+        self.connection.execute(
+            "UPDATE messages SET extras = ? WHERE id = ?", [json.dumps(extras), message_id]
+        )
+
     def files(self) -> dict[str, str]:
         rows = self.connection.execute("SELECT key, text FROM chat_files WHERE chat_id = ?", [self.chat_id])
         return {row["key"]: row["text"] for row in rows}
@@ -79,6 +87,26 @@ class StoredChat(Tree):
         self.connection.executemany(
             "INSERT OR REPLACE INTO chat_files VALUES (?, ?, ?)",
             [(self.chat_id, whole_characters(key), whole_characters(text)) for key, text in files.items()],
+        )
+
+    def picture(self, key: str) -> Picture | None:
+        row = self.connection.execute(
+            "SELECT data, media_type, width, height FROM chat_pictures WHERE chat_id = ? AND key = ?",
+            [self.chat_id, whole_characters(key)],
+        ).fetchone()
+        return Picture(*row) if row else None
+
+    def pictures_in(self, messages: Iterable[Message]) -> dict[str, Picture]:
+        keys = dict.fromkeys(each.key for message in messages for each in pictures_of(message))
+        return {key: picture for key in keys if (picture := self.picture(key))}
+
+    def keep_pictures(self, pictures: Mapping[str, Picture]) -> None:
+        self.connection.executemany(
+            "INSERT OR IGNORE INTO chat_pictures VALUES (?, ?, ?, ?, ?, ?)",
+            [
+                (self.chat_id, key, it.media_type, it.width, it.height, it.data)
+                for key, it in pictures.items()
+            ],
         )
 
 
@@ -152,4 +180,12 @@ class ChatStore:
         """Erases what was deleted before that time."""
         with self._database.writing() as connection:
             connection.execute("DELETE FROM chats WHERE deleted_at <= ?", [before])
+            connection.execute(
+                """DELETE FROM chat_pictures AS p
+                   WHERE chat_id IN (SELECT chat_id FROM messages WHERE deleted_at <= :before)
+                   AND NOT EXISTS (
+                       SELECT 1 FROM messages WHERE chat_id = p.chat_id AND instr(extras, p.key)
+                       AND (deleted_at IS NULL OR deleted_at > :before))""",
+                {"before": before},
+            )
             connection.execute("DELETE FROM messages WHERE deleted_at <= ?", [before])

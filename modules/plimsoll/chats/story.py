@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from plimsoll.characters.library import Library
 from plimsoll.characters.scene import paragraphs
 from plimsoll.chats.message import Message
+from plimsoll.chats.pictures.sight import with_stand_ins
 from plimsoll.chats.service import Chats
 from plimsoll.chats.setup import scene_for
 from plimsoll.chats.summaries import Summariser
@@ -102,7 +103,9 @@ class Stories:
                 return
             stage = Stage("Folding", max(first - earlier[1], 0) / max(reach - earlier[1], reach - first))
             self._foldings[chat_id] = replace(self.folding(chat_id), stage=stage)
-            lines = [f"{names[each.role]}: {each.content}" for each in branch[first:reach]]
+            lines = [
+                f"{names[each.role]}: {each.content}" for each in map(with_stand_ins, branch[first:reach])
+            ]
             summary, taken = summariser.summarise(lines)
             story = summariser.shortened(paragraphs(setup.story, summary))
             if self._chats.setup(chat_id).story != setup.story:
@@ -117,6 +120,6 @@ def out_of_view(branch: Sequence[Message], unseen: Sequence[int]) -> int:
     for place, message in enumerate(branch, 1):
         if message.id in left_out:
             reach = place
-        elif message.content.strip() and not message.pinned:
+        elif with_stand_ins(message).content.strip() and not message.pinned:
             break
     return reach

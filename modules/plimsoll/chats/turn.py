@@ -7,6 +7,7 @@ from plimsoll.chats.functions.record import Divided, divide
 from plimsoll.chats.functions.replay import folded
 from plimsoll.chats.generation import Plan
 from plimsoll.chats.modes import Written, knows_calls, write_prompt
+from plimsoll.chats.pictures.sight import by_message, pictures_to_show, with_stand_ins
 from plimsoll.chats.planning import Turn
 from plimsoll.chats.script import write_script
 from plimsoll.chats.setup import scene_for
@@ -38,7 +39,9 @@ def can_grow(model: LoadedModel, backend: Backend, prompt_tokens: int) -> bool:
 def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
     n_ctx, longest = turn.model.n_ctx, turn.sampling.max_new_tokens
     scene = scene_for(turn.setup, library)
-    script = write_script(turn.branch, turn.setup, scene, n_ctx, turn.system_prompt, knows_calls(turn))
+    shown = pictures_to_show(turn)
+    branch, pictures = [with_stand_ins(each, shown) for each in turn.branch], by_message(turn.branch, shown)
+    script = write_script(branch, turn.setup, scene, n_ctx, turn.system_prompt, knows_calls(turn), pictures)
     if turn.rounds and knows_calls(turn):  # only what follows the last result is left open
         so_far = divide(turn.begun, turn.begun_reasoning, turn.rounds)
         calls = folded(Divided(so_far.rounds), len(script.messages) - (script.ids[:1] == [None]))
@@ -74,4 +77,5 @@ def _plan(turn: Turn, renderer: Renderer, library: Library) -> Plan:
         parser=fitted.rendered.parser,
         notes=(*chat.notes, *script.notes, *fitted.notes),
         unseen=tuple(each for place in fitted.unseen if (each := script.ids[place]) is not None),
+        pictures=frozenset(shown),
     )

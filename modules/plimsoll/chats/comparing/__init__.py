@@ -1,0 +1,1 @@
+"""Two models that answer one question, side by side."""

@@ -1,0 +1,1 @@
+"""Pictures in a chat: before they are sent, in the store, and in a prompt."""
