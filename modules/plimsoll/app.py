@@ -9,6 +9,7 @@ from plimsoll.catalog import Catalog
 from plimsoll.characters.library import Library
 from plimsoll.chats.attachments.planner import DocumentPlanner
 from plimsoll.chats.attachments.service import Attachments
+from plimsoll.chats.comparing.seats import Seats
 from plimsoll.chats.database import Database
 from plimsoll.chats.extended import ExtendedPlanner, pass_greetings
 from plimsoll.chats.functions.service import Functions
@@ -132,7 +133,10 @@ class App(Runtime):
         self.functions = Functions(self.extensions, folders)
         reading = DocumentPlanner(self.functions.planner(ordinary), self.analyses)
         planner = ExtendedPlanner(reading, self.extensions, self.library)
-        self.chats = Chats(self._database, backend, planner, sampling, self._new_setup, self.saved_prompts)
+        self.seats = Seats(self.models, self.engine)
+        self.chats = Chats(
+            self._database, backend, planner, sampling, self._new_setup, self.saved_prompts, self.seats
+        )
         self.attachments = Attachments(self.chats, self.analyses, self.engine.current, sampling, self.readers)
         self.stories = Stories(self.chats, backend, self.renderer, self.library)
         self.templates = TemplateChoices(folders.data / "instruction-templates", self.settings, self.renderer)

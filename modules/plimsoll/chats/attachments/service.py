@@ -9,6 +9,7 @@ from plimsoll.chats.attachments.record import Record
 from plimsoll.chats.attachments.stored import Attachment, as_plain, documents_among, pack, unpack
 from plimsoll.chats.attachments.tray import Tray
 from plimsoll.chats.attachments.wording import instruction_in
+from plimsoll.chats.pictures.stored import NamedPicture
 from plimsoll.chats.service import Chats
 from plimsoll.chats.store import TEMPORARY_PREFIX
 from plimsoll.core.errors import NoModel, PlimsollError
@@ -47,13 +48,14 @@ class Attachments:
         tickets: Sequence[str],
         begin: str = "",
         after: int | None = None,
+        pictures: Sequence[NamedPicture] = (),
     ) -> str:
         """As `Chats.send`."""
         packed = dict(pack(each.document, each.pasted) for each in map(self.tray.get, tickets))
         extras = {"attachments": list(map(as_plain, packed))} if packed else None
         files = {attachment.key: file for attachment, file in packed.items()}
         title = "" if text.strip() else ", ".join(attachment.name for attachment in packed)
-        chat_id = self._chats.send(chat_id, text, begin, after, extras, files, title)
+        chat_id = self._chats.send(chat_id, text, begin, after, extras, files, title, pictures)
         for ticket in tickets:
             self.tray.remove(ticket)
         return chat_id

@@ -25,8 +25,9 @@ class SetupActions:
     def on_use_setup_for_new_chats(self, chat: str) -> None:
         self._app.settings.update(new_chat=self._app.chats.setup(chat).reusable())
 
-    def on_measure_context(self, chat: str | None, draft: str, with_text: bool) -> Later:
-        return Later(lambda: setup_views.context(self._app, chat, draft, with_text))
+    def on_measure_context(self, chat: str | None, draft: str, with_text: bool, tickets: list) -> Later:  # type: ignore[type-arg]
+        pictures = self._app.chats.unsent_pictures.among(tickets)
+        return Later(lambda: setup_views.context(self._app, chat, draft, with_text, pictures))
 
     def on_fold_story(self, chat: str) -> None:
         self._app.stories.fold(chat)

@@ -1,5 +1,6 @@
 """What the Set-up panel, the library and the context meter show."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from plimsoll.characters.character import Persona
 from plimsoll.characters.scene import Scene
 from plimsoll.characters.shelf import Shelf
 from plimsoll.chats.attachments.planner import is_too_long
+from plimsoll.chats.pictures.stored import NamedPicture
 from plimsoll.chats.setup import ChatSetup, picture_route
 from plimsoll.chats.store import NoSuchChat
 from plimsoll.chats.story import out_of_view
@@ -85,7 +87,9 @@ def shelf_listing(shelf: Shelf[Any]) -> dict[str, Any]:
     return {"items": items, "problems": listing.problems, "folder": str(shelf.folder)}
 
 
-def context(app: App, chat_id: str | None, draft: str, with_text: bool) -> dict[str, Any] | None:
+def context(
+    app: App, chat_id: str | None, draft: str, with_text: bool, pictures: Sequence[NamedPicture] = ()
+) -> dict[str, Any] | None:
     """The prompt that sending the draft would make. None without a model."""
     if not (running := loaded(app)):
         return None
@@ -94,7 +98,7 @@ def context(app: App, chat_id: str | None, draft: str, with_text: bool) -> dict[
     if is_too_long(draft, backend, model, app.parameters.for_page(model.facts).options):
         return view | {"inParts": True, "problem": _IN_PARTS}
     try:
-        plan = app.chats.preview(chat_id, draft, model, backend)
+        plan = app.chats.preview(chat_id, draft, model, backend, pictures)
     except ContextOverflow as overflow:
         grows = can_grow(model, backend, overflow.prompt_tokens)
         return view | {"tokens": overflow.prompt_tokens, "problem": _GROWS if grows else str(overflow)}

@@ -1,5 +1,6 @@
 // How much of the context the next prompt takes, and behind a click the prompt itself.
 
+import { attached } from "./attachment-tray.js";
 import { openDialog } from "./dialog.js";
 import { button, copy, el, fill, iconButton, note, problem } from "./dom.js";
 import { counted } from "./fields.js";
@@ -47,13 +48,14 @@ export function contextMeter(showStory) {
   });
   watch("conversation", ({ chat, running }) => running && chat !== counts && publish("context", null));
   watch("sent", (chat) => (counts = chat));
-  for (const topic of ["setup", "draft", "conversation"]) watch(topic, soon);
+  for (const topic of ["setup", "draft", "attachments", "conversation"]) watch(topic, soon);
   meter.onclick = () => showPrompt(showStory);
   return meter;
 }
 
 function measure(withText) {
-  return call("measure_context", { chat: current("openChat"), draft: current("draft") ?? "", with_text: withText });
+  const tickets = attached().map((item) => item.ticket).filter(Boolean);
+  return call("measure_context", { chat: current("openChat"), draft: current("draft") ?? "", with_text: withText, tickets });
 }
 
 async function showPrompt(showStory) {
