@@ -27,6 +27,7 @@ hypothesis.settings.load_profile("seeded")
 providers._get_local_constants = providers.Constants
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 CACHE = Folders.locate().cache
 # Real models are fetched once, into a hub cache that holds none of the developer's own.
@@ -123,3 +124,13 @@ def minilm_gguf(catalog, minilm_folder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(catalog, smollm_folder):
     return TinyModels(TEST_MODELS, smollm_folder, catalog)
+
+
+@pytest.fixture(scope="session")
+def smolvlm_folder(catalog):
+    return _fetched(catalog, SMOLVLM)
+
+
+@pytest.fixture(scope="session")
+def tiny_seeing(tiny, smolvlm_folder):
+    return tiny.seeing("idefics3", smolvlm_folder)

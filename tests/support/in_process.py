@@ -64,12 +64,14 @@ class Runner:
         )
         self.scheduler.drafting = drafting
 
-    def add(self, prompt, seed=0, form=None, survey=None, owner=None, processors=(), **sampling):
+    def add(self, prompt, seed=0, form=None, survey=None, owner=None, processors=(), pictures=(), **sampling):
         request_id = next(self._ids)
         options = SamplingOptions(temperature=0).updated(sampling)
         form = form or ReplyForm()
         self.scheduler.add(
-            Generate(request_id, tuple(prompt), options, seed, form, survey, owner, tuple(processors))
+            Generate(
+                request_id, tuple(prompt), options, seed, form, survey, owner, tuple(processors), pictures
+            )
         )
         return self._replies[request_id]
 

@@ -94,6 +94,22 @@ class TinyModels:
         source = str(self.folder(family))
         return self._kept(f"{family}.gguf", lambda path: self._catalog.convert(source, path, "F32", Work()))
 
+    def seeing(self, family, tokenizer_folder):
+        from tests.support import tiny_seeing
+
+        key = hashlib.sha256(Path(tiny_seeing.__file__).read_bytes()).hexdigest()[:8]
+        return self._kept(
+            f"{family}-{key}", lambda path: tiny_seeing.build_seeing_model(family, path, tokenizer_folder)
+        )
+
+    def gguf_with_projector(self, source):
+        """The two have a folder of their own."""
+        folder = self._kept(
+            f"{source.name}-gguf",
+            lambda path: self._catalog.convert(str(source), path / "it.gguf", "F32", Work()),
+        )
+        return folder / "it.gguf"
+
     def _kept(self, name, build):
         kept = self._root / name
         with FileLock(f"{kept}.lock"):

@@ -106,4 +106,4 @@ def _add_other_turn(talk: Conversation, role: str, blocks: list[ContentBlock]) -
         if block.type == "tool_result":
             talk.add_result(block.tool_use_id, block.content, block.is_error)
     if said := [block for block in blocks if block.type != "tool_result"]:
-        talk.messages.append(message(role, said))
+        talk.add_message(role, said)

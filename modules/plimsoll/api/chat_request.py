@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from plimsoll.api.conversation import Content, Conversation, function, function_call, message
+from plimsoll.api.conversation import Content, Conversation, function, function_call
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body, Conversing, ReplyLimit
 from plimsoll.api.openai_shapes import Completing
@@ -32,7 +32,7 @@ class Message(Body):
     tool_calls: list[ToolCall] = []
     tool_call_id: str = ""
 
-    def plain(self) -> Json:
+    def add_to(self, talk: Conversation) -> None:
         calls = [
             function_call(call.id, call.function.name, _as_text(call.function.arguments))
             for call in self.tool_calls
@@ -42,7 +42,7 @@ class Message(Body):
             "reasoning_content": self.reasoning_content or self.reasoning,
             "tool_calls": calls,
         }
-        return message(self.role, self.content) | {key: value for key, value in optional.items() if value}
+        talk.add_message(self.role, self.content, **{key: value for key, value in optional.items() if value})
 
 
 class Function(Body):
@@ -94,7 +94,7 @@ class ChatRequest(Completing, Conversing, RolePlaying):
             if one.role == "tool":
                 talk.add_result(one.tool_call_id, one.content, name=one.name)
             else:
-                talk.messages.append(one.plain())
+                one.add_to(talk)
         return talk
 
 

@@ -1,24 +1,50 @@
-"""A conversation as every protocol's request is turned into it: OpenAI's chat form, with text alone."""
+"""A conversation as every protocol's request is turned into it: OpenAI's chat form, pictures as marks."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import Field
+
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body
 from plimsoll.api.wire import Json
+from plimsoll.core.errors import BadInput
+from plimsoll.core.picture import Picture
+from plimsoll.core.picture_files import read_data_url
 from plimsoll.core.reply_form import Grammar
 
 # It changes with every request, so it would leave nothing of the prompt to reuse.
 _BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:[^\n]*\n*", re.IGNORECASE)
 _TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
+_PICTURE_PARTS = ("image_url", "input_image", "image")
+MOST_PICTURES = 100
+
+
+class ImageAddress(Body):
+    url: str = ""
+
+
+class ImageSource(Body):
+    type: str = "base64"
+    data: str = ""
+    url: str = ""
 
 
 class Part(Body):
     type: str = "text"
     text: str = ""
     refusal: str = ""
+    image_url: ImageAddress | str = Field(default="", description="A data: URL. No address is fetched.")
+    source: ImageSource | str = Field(default="", description="Anthropic's form of a picture.")
+
+    @property
+    def picture_url(self) -> str:
+        if isinstance(self.source, ImageSource):
+            return f"data:;base64,{self.source.data}" if self.source.type == "base64" else self.source.url
+        return self.image_url if isinstance(self.image_url, str) else self.image_url.url
 
 
 Content = str | list[Part]
@@ -35,6 +61,20 @@ class Conversation:
     effort: str | None = None
     continue_last: bool = False
     notices: list[str] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)  # their marks are in the messages
+
+    def add_message(self, role: str, content: str | Sequence[Part], **others: Any) -> None:
+        said = content if isinstance(content, str) or role != "user" else self._with_marks(content)
+        self.messages.append(message(role, said) | others)
+
+    def leave_out_pictures(self, blindness: str) -> None:
+        """Only those in functions' results may be."""
+        for each in self.messages:
+            for mark in [picture.mark for picture in self.pictures if picture.mark in each["content"]]:
+                if each["role"] != "tool":
+                    raise ApiError(blindness, code="unsupported_content")
+                each["content"] = each["content"].replace(mark, self._left_out("image"))
+        self.pictures.clear()
 
     def add_assistant_part(self, *, text: str = "", thought: str = "", call: Json | None = None) -> None:
         """Parts in a row make one turn, as the model wrote them."""
@@ -54,10 +94,10 @@ class Conversation:
         parts = [Part(text=content)] if isinstance(content, str) else list(content)
         for place, part in enumerate(parts):
             if part.type not in _TEXT_PARTS:
-                parts[place] = Part(
-                    text=f"[Content of type {part.type} was left out. You can read only text.]"
-                )
-                self.notices.append(f"Content of type {part.type} in a function's result was left out.")
+                try:
+                    parts[place] = Part(text=self._with_marks([part]))
+                except ApiError:
+                    parts[place] = Part(text=self._left_out(part.type))
         text = ("Error: " if is_error else "") + text_of(parts)
         self.messages.append({"role": "tool", "content": text, "tool_call_id": call_id, "name": name})
 
@@ -65,6 +105,26 @@ class Conversation:
         self.notices.append(
             f"The tool of type {kind} was left out. Plimsoll offers the model functions only."
         )
+
+    def _left_out(self, kind: str) -> str:
+        self.notices.append(f"Content of type {kind} in a function's result was left out.")
+        return f"[Content of type {kind} was left out. You can read only text.]"
+
+    def _with_marks(self, parts: Sequence[Part]) -> str:
+        return "".join(
+            "".join(map(self._mark, run)) if are_pictures else text_of(list(run))
+            for are_pictures, run in itertools.groupby(parts, lambda part: part.type in _PICTURE_PARTS)
+        )
+
+    def _mark(self, part: Part) -> str:
+        if len(self.pictures) == MOST_PICTURES:
+            raise ApiError(f"A request may have {MOST_PICTURES} pictures. Leave out the oldest.")
+        try:
+            picture = read_data_url(part.picture_url, f"Picture {len(self.pictures) + 1} ({part.type})")
+        except BadInput as error:
+            raise ApiError(str(error), code="invalid_image") from None
+        self.pictures.append(picture)
+        return picture.mark
 
 
 def text_of(content: str | Sequence[Part], role: str = "") -> str:
@@ -94,6 +154,6 @@ def _part_text(part: Part) -> str:
     if part.type in _TEXT_PARTS:
         return part.text or part.refusal
     raise ApiError(
-        f"Content of type {part.type} cannot be read. Plimsoll takes text, and fetches no address or file.",
+        f"Content of type {part.type} cannot be read here. Plimsoll takes text, and from the user pictures.",
         code="unsupported_content",
     )

@@ -28,6 +28,7 @@ from plimsoll.plugins.passage import Passage
 from plimsoll.plugins.programs import ChangedAnswer, pass_messages, pass_text
 from plimsoll.prompts.chat import ChatMessage
 from plimsoll.prompts.exchange import Exchange, prepare_exchange
+from plimsoll.prompts.pictures import with_pictures
 from plimsoll.prompts.pieces import AsWritten, ReplyParser
 
 _COMPLETION_TOKENS = 512  # a raw text seldom ends by itself
@@ -39,6 +40,12 @@ class Draft:
     tokens: Sequence[int]
     new_parser: Callable[[], ReplyParser]
     passage: Passage | None = None
+
+    @property
+    def to_send(self) -> Prompt | Sequence[int]:
+        """Its tokens, which need no second count, unless pictures must go with them."""
+        prompt = self.request.prompt
+        return prompt if isinstance(prompt, Prompt) and prompt.pictures else self.tokens
 
 
 class Generator:
@@ -66,6 +73,8 @@ class Generator:
     def draft_chat(self, call: Call, lease: Lease, body: Conversing, talk: Conversation) -> Draft:
         if not talk.messages:
             raise ApiError("The conversation is empty. Send at least one message.")
+        if talk.pictures and lease.model.blindness:
+            talk.leave_out_pictures(lease.model.blindness)
         sampling = self.sampling(call, lease, body)
         grammar = talk.grammar or sampling.structure
         call.notice(*talk.notices, *(check_grammar(grammar) if grammar else ()))
@@ -105,8 +114,9 @@ class Generator:
             talk.continue_last,
         )
         exchange = write(messages)
-        call.notice(*exchange.chat.notes)
-        prompt = exchange.chat.prompt
+        chat = with_pictures(exchange.chat, talk.pictures)
+        call.notice(*chat.notes)
+        prompt = chat.prompt
         if passage:
             prompt, sampling = passage.prompt(prompt), passage.sampling
         sampling = sampling.model_copy(update={"stop": (*sampling.stop, *exchange.chat.stop)})
@@ -167,7 +177,7 @@ class Generator:
         for draft in drafts:
             for number in range(n):
                 sampling = _for_one_reply(draft, number, body.truncation_length)
-                request = replace(draft.request, prompt=draft.tokens, sampling=sampling, owner=owner)
+                request = replace(draft.request, prompt=draft.to_send, sampling=sampling, owner=owner)
                 submit, parser = lease.backend.submit, draft.new_parser()
                 if draft.passage:
                     submit = partial(draft.passage.submit, lease.backend)

@@ -138,4 +138,4 @@ def _add(talk: Conversation, item: Item) -> None:
     elif item.role == "assistant":
         talk.add_assistant_part(text=text_of(item.content))
     else:
-        talk.messages.append(message(item.role, item.content))
+        talk.add_message(item.role, item.content)

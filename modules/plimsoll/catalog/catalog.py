@@ -128,8 +128,8 @@ class Catalog:
         facts = self.resolve(source, work)
         if names_a_folder:
             output /= conversion.default_name(facts, quant)
-        conversion.convert_to_gguf(facts, output, quant, self._folders.cache, work)
-        self.ledger.add("converted", output)
+        made = conversion.convert_to_gguf(facts, output, quant, self._folders.cache, work)
+        self.ledger.add("converted", *made)
         return self._local.at(output)
 
     def convert_to_mlx(self, source: str, output: Path | None, quant: str | None, work: Work) -> ModelFacts:

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -15,10 +16,11 @@ import psutil
 from plimsoll.catalog import ollama
 from plimsoll.catalog.converters import converters_folder
 from plimsoll.catalog.disk import require_room
+from plimsoll.catalog.projectors import projector_beside, projector_name
 from plimsoll.catalog.quants import MAKEABLE_BITS, quant_in_name
 from plimsoll.catalog.shards import whole_name
 from plimsoll.catalog.subtask import run_subtask
-from plimsoll.core.errors import PlimsollError
+from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.embedding.recipe import read_recipe
@@ -55,8 +57,10 @@ def refuse_to_overwrite(output: Path) -> None:
         raise PlimsollError(f"{output} already exists. Remove it, or choose another name with --output.")
 
 
-def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: Path, work: Work) -> None:
-    """Without `quant`, the weights keep their precision."""
+def convert_to_gguf(
+    source: ModelFacts, output: Path, quant: str | None, cache: Path, work: Work
+) -> list[Path]:
+    """Without `quant`, the weights keep their precision. Gives the new files: with a projector, two."""
     _check_source(source, quant)
     refuse_to_overwrite(output)
     steps = _steps(source, quant)
@@ -65,7 +69,12 @@ def convert_to_gguf(source: ModelFacts, output: Path, quant: str | None, cache: 
     require_room(output.parent, needed, f"Converting {source.name}", "choose another disk with --output")
     try:
         with scratch_beside(output) as scratch:
-            _publish(_make(source, steps, scratch, cache, work), output)
+            made = {output: _make(source, steps, scratch, cache, work)}
+            if source.sees:
+                made = _make_projector(source, output, scratch, cache, work) | made
+            for place, finished in made.items():
+                _publish(finished, place)
+            return list(made)
     except OSError as error:
         raise PlimsollError(f"Could not write {output}: {error.strerror}. Choose another --output.") from None
 
@@ -121,16 +130,35 @@ def _steps(source: ModelFacts, quant: str | None) -> list[str | None]:
     return [unchanged] if quant in (None, unchanged) else [unchanged, quant]
 
 
-def _make(source: ModelFacts, steps: list[str | None], scratch: Path, cache: Path, work: Work) -> Path:
-    def run(step: str, *arguments: object) -> None:
-        run_subtask(
-            f"{_STEPS}:{step}",
-            *arguments,
-            work=work,
-            role="The converter",
-            environment={"HF_HUB_OFFLINE": "1"},
-        )
+def _run(work: Work, step: str, *arguments: object) -> None:
+    offline = {"HF_HUB_OFFLINE": "1"}
+    run_subtask(f"{_STEPS}:{step}", *arguments, work=work, role="The converter", environment=offline)
 
+
+def _make_projector(
+    source: ModelFacts, output: Path, scratch: Path, cache: Path, work: Work
+) -> dict[Path, Path]:
+    """By where it belongs. Nothing if another quant has left one there."""
+    place = output.with_name(projector_name(output.name, source.projector))
+    if os.path.lexists(place) or (source.projector and source.projector == projector_beside(output)):
+        return {}
+    made = scratch / place.name
+    if source.projector:
+        shutil.copyfile(source.projector, made)
+        return {place: made}
+    work.report(f"Converting the vision projector of {title_of(source)}")
+    try:
+        _run(work, "convert_projector", converters_folder(cache, work), source.path, title_of(source), made)
+    except Cancelled:
+        raise
+    except PlimsollError as error:
+        _log.warning("%s will write but not see pictures. %s", output.name, error)
+        return {}
+    return {place: made}
+
+
+def _make(source: ModelFacts, steps: list[str | None], scratch: Path, cache: Path, work: Work) -> Path:
+    run = partial(_run, work)
     name, converted, quantised = title_of(source), scratch / "converted.gguf", scratch / "quantised.gguf"
     if source.format == "gguf":
         converted = source.path

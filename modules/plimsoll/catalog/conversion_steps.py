@@ -19,13 +19,22 @@ _NOT_INSTALLED = "{purpose} needs {library}, which is not installed. Run ./start
 
 
 def convert_folder(converters: Path, source: Path, name: str, output: Path, quant: str, work: Work) -> None:
+    options = ["--outfile", str(output), "--outtype", quant.lower(), f"--model-name={name}"]
+    if (source / "modules.json").is_file():
+        options.append("--sentence-transformers-dense-modules")
+    _convert_folder(converters, [str(source), *options], name, work)
+
+
+def convert_projector(converters: Path, source: Path, name: str, output: Path, work: Work) -> None:
+    options = ["--mmproj", "--outfile", str(output), "--outtype", "f16", f"--model-name={name}"]
+    _convert_folder(converters, [str(source), *options], f"the vision projector of {name}", work)
+
+
+def _convert_folder(converters: Path, arguments: list[str], name: str, work: Work) -> None:
     try:
         _forbid_model_code()
-        options = ["--outfile", str(output), "--outtype", quant.lower(), f"--model-name={name}"]
-        if (source / "modules.json").is_file():
-            options.append("--sentence-transformers-dense-modules")
         with contextlib.redirect_stderr(_ProgressBarReader(f"Converting {name}", work)):
-            _run_script(converters / "convert_hf_to_gguf.py", [str(source), *options], name)
+            _run_script(converters / "convert_hf_to_gguf.py", arguments, name)
     except ModuleNotFoundError as error:
         raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
 

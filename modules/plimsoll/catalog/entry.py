@@ -10,3 +10,4 @@ class Entry:
     path: Path
     source: str
     problem: str | None = None  # known without opening `path`
+    projector: Path | None = None  # where it does not lie beside the model

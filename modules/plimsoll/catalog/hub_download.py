@@ -17,6 +17,7 @@ from plimsoll.catalog.hub_errors import explained_for, gated, not_the_hub, readi
 from plimsoll.catalog.hub_files import files_to_fetch
 from plimsoll.catalog.hub_id import HubId
 from plimsoll.catalog.ledger import Ledger, place_of
+from plimsoll.catalog.projectors import is_projector
 from plimsoll.catalog.transfer import RemoteFile, bytes_present, partial_path, transfer
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
@@ -61,7 +62,8 @@ def _download(hub_id: HubId, cache: Path, token: str | None, ledger: Ledger, wor
         finished += file.size
     if hub_id.revision != commit and _stays_inside(hub_id.revision):
         write_atomically(folder / "refs" / hub_id.revision, commit)
-    return snapshot / files[0].path if files[0].path.lower().endswith(".gguf") else snapshot
+    first = next(file.path for file in files if not is_projector(file.path))
+    return snapshot / first if first.lower().endswith(".gguf") else snapshot
 
 
 def list_files(hub_id: HubId, token: str | None) -> tuple[str, dict[str, RepoFile]]:

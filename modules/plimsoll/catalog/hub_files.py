@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from plimsoll.catalog.hub_id import HubId
 from plimsoll.catalog.model_folder import is_model_folder, weight_files
+from plimsoll.catalog.projectors import choose_projector
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
 from plimsoll.catalog.shards import group_files, whole_name
 from plimsoll.core.errors import PlimsollError
@@ -54,7 +55,8 @@ def files_to_fetch(hub_id: HubId, files: Collection[str]) -> list[str]:
         return _module_files(files) + _folder_files(top_level)
     sets = gguf_sets(files)
     if key := choose_set(sets, hub_id.choice):
-        return sets[key]
+        projector = choose_projector(sets[key][0], files, one_model=True)
+        return [projector, *sets[key]] if projector else sets[key]
     if sets:
         raise NotOffered(f"{hub_id.repository} has no {hub_id.choice}. It has: {', '.join(sorted(sets))}.")
     if is_model_folder(top_level):

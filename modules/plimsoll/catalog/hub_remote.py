@@ -18,6 +18,7 @@ from plimsoll.catalog.hub_token import SavedToken, checked_token
 from plimsoll.catalog.model_file import inspect_file
 from plimsoll.catalog.model_folder import inspect_folder, is_model_folder, weight_files
 from plimsoll.catalog.paths import printable
+from plimsoll.catalog.projectors import choose_projector, is_projector
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
 from plimsoll.catalog.shapes import read_shape
 from plimsoll.catalog.shards import whole_name
@@ -71,8 +72,8 @@ class RemoteHub:
                 commit, sizes = ask("file_sizes", hub_id)
                 models = _listed(hub_id, sizes, Path(scratch))
                 if only_chosen or not models:
-                    chosen = tuple(files_to_fetch(hub_id, sizes))  # says what is wrong if there is none
-                    models = [model for model in models if model.files == chosen]
+                    chosen = set(files_to_fetch(hub_id, sizes))  # says what is wrong if there is none
+                    models = [model for model in models if set(model.files) == chosen]
                 for sample in _samples(models):
                     try:
                         ask("fetch_heads", hub_id, commit, _heads(sample), Path(scratch))
@@ -110,7 +111,8 @@ def _listed(hub_id: HubId, sizes: Mapping[str, int], scratch: Path) -> list[Remo
     for key, files in gguf_sets(sizes).items():
         spec = _spec(replace(hub_id, choice=key), files[0])
         facts = ModelFacts(spec, scratch / Path(files[0]).name, "gguf", quant=quant_in_name(key))
-        models.append(model(facts, key, files, files))
+        projector = choose_projector(files[0], sizes, one_model=True)
+        models.append(model(facts, key, [*files, projector] if projector else files, files))
     top_level = [name for name in sizes if "/" not in name]
     if is_model_folder(top_level):
         whole, weights = replace(hub_id, choice=None), weight_files(top_level)
@@ -141,7 +143,7 @@ def _samples(models: list[RemoteModel]) -> list[RemoteModel]:
 
 def _heads(model: RemoteModel) -> list[str]:
     if model.facts.format == "gguf":
-        return list(model.files)
+        return [name for name in model.files if not is_projector(name)]
     weights = [name for name in model.files if name.endswith(".safetensors")]
     return ["config.json", *(weights if len(weights) <= _MOST_HEADS else [])]
 

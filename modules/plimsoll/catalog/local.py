@@ -16,6 +16,7 @@ from plimsoll.catalog.inspection import Inspection
 from plimsoll.catalog.inspector import Inspector
 from plimsoll.catalog.model_folder import is_model_folder
 from plimsoll.catalog.paths import is_folder, path_from, printable, visible_children
+from plimsoll.catalog.projectors import projector_beside
 from plimsoll.core.errors import PlimsollError, UnsuitableModel
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.extension import ExtensionLoader, is_foreign
@@ -104,16 +105,26 @@ class LocalModels:
 
     def _inspect_path(self, path: Path) -> Inspection:
         found = self._inspector.inspect(path)
-        return inspect_foreign(path, found, self._offered()) if found.facts.problem else found
+        if found.facts.problem:
+            return inspect_foreign(path, found, self._offered())
+        return (
+            _seeing_with(found, projector_beside(found.facts.path)) if found.facts.format == "gguf" else found
+        )
 
     def _inspect(self, entry: Entry) -> Inspection:
         if entry.problem:
             return Inspection(ModelFacts(entry.name, entry.path, "gguf", entry.source, problem=entry.problem))
-        found = self._inspect_path(entry.path)
+        found = _seeing_with(self._inspect_path(entry.path), entry.projector)
         problem = found.facts.problem and printable(found.facts.problem)
         return replace(
             found, facts=replace(found.facts, name=entry.name, source=entry.source, problem=problem)
         )
+
+
+def _seeing_with(found: Inspection, projector: Path | None) -> Inspection:
+    if not projector or found.facts.kind != "language":
+        return found
+    return replace(found, facts=replace(found.facts, sees=True, projector=projector))
 
 
 def _loosely_named(name: str, entries: list[Entry]) -> list[Entry]:

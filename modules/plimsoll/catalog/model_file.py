@@ -22,6 +22,10 @@ from plimsoll.catalog.shards import is_piece, shard_names, whole_name
 from plimsoll.core.model import ModelFacts
 
 _RANKING = 4  # llama.cpp's pooling type for rerankers
+_IS_A_PROJECTOR = (
+    "This is an image or sound projector, not a model that writes text. "
+    "Choose the model that it belongs to, which finds it when the two share a folder."
+)
 _UNVERSIONED_GGML = b"lmgg"
 _GGML_MAGICS = (_UNVERSIONED_GGML, b"fmgg", b"tjgg")
 _WHISPER_VOCABULARIES = range(51864, 51867)
@@ -46,6 +50,8 @@ def inspect_file(path: Path) -> Inspection:
             return not_a_language_model(facts, "a file of an unknown kind")
         headers = [_read_shard(shard) for shard in shards]
         facts = _with_metadata(facts, headers[0])
+        if facts.architecture == "clip":
+            return Inspection(replace(facts, problem=_IS_A_PROJECTOR), listed=False)
         if what := _other_kind(headers):
             return not_a_language_model(facts, what)
         _check_loadable(shards, headers)
@@ -81,7 +87,7 @@ def _with_metadata(facts: ModelFacts, header: GgufHeader) -> ModelFacts:
 def _other_kind(headers: list[GgufHeader]) -> str | None:
     metadata = headers[0].metadata
     architecture, kind = str(metadata.get("general.architecture", "")), metadata.get("general.type")
-    if architecture == "clip" or kind in ("mmproj", "projector"):
+    if kind in ("mmproj", "projector"):
         return "an image or sound projector"
     if kind == "adapter" or architecture == "controlvector":
         return "an adapter"

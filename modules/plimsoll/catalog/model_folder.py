@@ -31,6 +31,7 @@ _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len
 _LAYER_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _WRITES_TEXT = re.compile(r"(CausalLM|LMHead(Model)?|ConditionalGeneration|ChatModel|ChatGLMModel)$")
 _HEARS_OR_SPEAKS = re.compile(r"whisper|speech|moonshine|musicgen|tts|^csm$|^dia$|^blip$|pix2struct")
+_PROCESSOR_FILES = frozenset({"preprocessor_config.json", "processor_config.json"})
 _TOKENIZER_FILE = re.compile(r"tokenizer.*\.(json|model)|vocab\..*|spiece\.model|.*\.tiktoken|tekken\.json")
 # In the order in which transformers and mlx-lm prefer them.
 _WEIGHT_FILES = (
@@ -68,6 +69,7 @@ def inspect_folder(path: Path) -> Inspection:
         )
         config = read_json_object(path / "config.json")
         facts = _with_config(facts, config)
+        facts = replace(facts, sees="vision_config" in config and bool(names & _PROCESSOR_FILES))
         with contextlib.suppress(Unusable, OSError):  # a model can do without this file
             recommended = from_generation_config(read_json_object(path / "generation_config.json"))
             facts = replace(facts, recommended_sampling=recommended)

@@ -37,14 +37,14 @@ def entries(store: Path) -> Iterator[Entry]:
             continue
         name = "/".join(place).removeprefix("registry.ollama.ai/").removeprefix("library/") + f":{tag}"
         try:
-            if weights := _weights(store, manifest):
-                yield Entry(name, weights, SOURCE)
+            if weights := (files := _files(store, manifest)).get("model"):
+                yield Entry(name, weights, SOURCE, projector=files.get("projector"))
         except (Unusable, OSError) as error:
             yield Entry(name, manifest, SOURCE, describe_fault(error, manifest))
 
 
-def _weights(store: Path, manifest: Path) -> Path | None:
-    """None for a model that runs in Ollama's cloud."""
+def _files(store: Path, manifest: Path) -> dict[str, Path]:
+    """By their kind. There are none for a model that runs in Ollama's cloud."""
     damaged = Unusable(f"Ollama's record of this model is damaged ({manifest}). Pull it again with Ollama.")
     try:
         layers = read_json_object(manifest).get("layers") or []
@@ -52,12 +52,13 @@ def _weights(store: Path, manifest: Path) -> Path | None:
     except (Unusable, AttributeError, KeyError, TypeError):
         raise damaged from None
     if "model" in digests:
-        if not re.fullmatch(r"sha256[:-][0-9a-f]+", str(digests["model"])):
+        wanted = {kind: str(digests[kind]) for kind in ("model", "projector") if kind in digests}
+        if not all(re.fullmatch(r"sha256[:-][0-9a-f]+", digest) for digest in wanted.values()):
             raise damaged
-        return store / "blobs" / str(digests["model"]).replace(":", "-")
+        return {kind: store / "blobs" / digest.replace(":", "-") for kind, digest in wanted.items()}
     if "tensor" in digests:
         raise Unusable(
             "Ollama keeps this model in a form of its own, and llama.cpp cannot read it. "
             "Download a GGUF of the same model from Hugging Face."
         )
-    return None
+    return {}

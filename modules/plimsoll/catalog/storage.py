@@ -13,6 +13,7 @@ from plimsoll.catalog.disk import free_bytes
 from plimsoll.catalog.ledger import Ledger, place_of
 from plimsoll.catalog.model_folder import weight_files
 from plimsoll.catalog.paths import files_below, is_folder, subfolders, visible_children
+from plimsoll.catalog.projectors import is_projector, projector_beside
 from plimsoll.catalog.shards import shard_names
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
@@ -60,7 +61,7 @@ class Storage:
         with _explained(), self._ledger.deleting() as ours:
             if repository and "downloaded" in map(ours.get, _weights(facts)):
                 return _delete_from_cache(repository, _versions(facts, repository), ours)
-            files = _weights(facts) if facts.format == "gguf" else files_below(place)
+            files = _own_files(facts) if facts.format == "gguf" else files_below(place)
             freed = sum(_remove(path) for path in files if path in ours)
             _remove_empty_folders(place)
             return freed
@@ -91,6 +92,20 @@ def _weights(facts: ModelFacts) -> list[Path]:
     return [place.with_name(name) for name in shard_names(place.name)]
 
 
+def _own_files(facts: ModelFacts) -> list[Path]:
+    """Of a GGUF model. Its projector goes with the last quant that uses it."""
+    weights = _weights(facts)
+    if not facts.projector:
+        return weights
+    others = (
+        file
+        for file in files_below(facts.projector.parent)
+        if file.suffix.lower() == ".gguf" and not is_projector(file.name) and place_of(file) not in weights
+    )
+    is_shared = any(projector_beside(file) == facts.projector for file in others)
+    return weights if is_shared else [*weights, place_of(facts.projector)]
+
+
 def _target(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
@@ -110,7 +125,7 @@ def _versions(facts: ModelFacts, repository: Path) -> list[Path]:
     """The model's files in every snapshot."""
     snapshots = subfolders(visible_children(repository / "snapshots"))
     if facts.format == "gguf":
-        names = [Path(*path.relative_to(repository).parts[2:]) for path in _weights(facts)]
+        names = [Path(*path.relative_to(repository).parts[2:]) for path in _own_files(facts)]
         return [snapshot / name for snapshot in snapshots for name in names]
     files = [Path(child) for snapshot in snapshots for child in visible_children(snapshot)]
     return [file for file in files if file.suffix.lower() != ".gguf"]

@@ -29,4 +29,5 @@ class ModelFacts:
     problem: str | None = None  # why it cannot be loaded, and the way out
     kind: ModelKind = "language"
     sees: bool = False  # its files include what it needs to look at pictures
+    projector: Path | None = None  # for a GGUF model, the file that it sees with
     recommended_sampling: tuple[tuple[str, float], ...] = ()  # names of sampling options, and their values

@@ -2,9 +2,12 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+
+ANY_MARK = re.compile(r"\[picture:[0-9a-f]{32}\]")
 
 
 @dataclass(frozen=True)

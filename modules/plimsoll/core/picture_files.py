@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from plimsoll.core.errors import BadInput
 from plimsoll.core.picture import Picture
@@ -35,7 +35,7 @@ def read_picture(data: bytes, name: str = "The picture") -> Picture:
             image = _opaque(ImageOps.exif_transpose(file))
     except Image.DecompressionBombError:
         raise BadInput(f"{name} has more than {MOST_PIXELS:,} pixels. Send a smaller copy.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BadInput(f"{name} {_what_it_is(data)}. {_CURE}") from None
     except Exception as error:  # decoders raise many kinds
         raise BadInput(f"{name} is damaged or cut off ({error}). {_CURE}") from None

@@ -4,14 +4,18 @@ import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from plimsoll.core.errors import Cancelled, ContextOverflow, PlimsollError
+from plimsoll.core.errors import Cancelled, ContextOverflow, PlimsollError, UnsuitableModel
 from plimsoll.core.events import Done, Failed, Queued, Usage
+from plimsoll.core.picture import Picture
 from plimsoll.core.prompt import Prompt
 from plimsoll.engine.backend import LoadedModel
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.local_worker import LocalWorker, explain
+from plimsoll.loaders.sight import Layout, Size, size_seen, tokens_of
 from plimsoll.memory.longer_context import tokens_wanted
 
 
@@ -19,7 +23,21 @@ class LocalBackend(LocalWorker):
     _growing = False
 
     def encode(self, prompt: Prompt) -> list[int]:
-        return list(self._ask_tokenizer("encode", prompt))
+        pictures = {picture.mark: tokens_of(picture, self._lay_out(picture)) for picture in prompt.pictures}
+        return list(self._ask_tokenizer("encode", replace(prompt, pictures=()), pictures))
+
+    def _lay_out(self, picture: Picture) -> Layout:
+        """Only the model knows, so the first picture of each size waits for it."""
+        if (size := size_seen(picture)) not in self._layouts:
+            if blindness := self.wait_until_ready().blindness:
+                raise UnsuitableModel(blindness)
+            assert self._link
+            self._layouts[size] = self._link.lay_out(size)
+        return self._layouts[size]
+
+    @cached_property
+    def _layouts(self) -> dict[Size, Layout]:
+        return {}
 
     def decode(self, tokens: Sequence[int], skip_special_tokens: bool = False) -> str:
         return str(self._ask_tokenizer("decode", tokens, skip_special_tokens))

@@ -11,6 +11,7 @@ from plimsoll.core.errors import Cancelled, ModelsBusy, PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.backend import Activity, BackendStatus, LoadedModel
+from plimsoll.engine.blindness import blindness
 from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Job
 from plimsoll.engine.loaders import Loaders
@@ -272,6 +273,7 @@ class LocalWorker:
             notices,
             forced,
             context_is_automatic=advice.asked.n_ctx is None,
+            blindness=blindness(facts, loader.name, report),
         )
         _log.info("Loaded %s with %s (%s, context %d).", facts.name, loader.name, model.device, model.n_ctx)
         for notice in notices:

@@ -4,15 +4,18 @@ import itertools
 import os
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, ProcessorFailed, Usage
+from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage, Work
 from plimsoll.engine.activity import ActivityMeter
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.reply_log import log_ending
 from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.sight import Layout, Size
 from plimsoll.processes.child import Child, ChildDied
 from plimsoll.worker.protocol import (
     Answer,
@@ -26,6 +29,8 @@ from plimsoll.worker.protocol import (
     Load,
     Loaded,
     LoadFailed,
+    Measure,
+    Measured,
     ReadAhead,
     Report,
 )
@@ -55,6 +60,7 @@ class WorkerLink:
         self._ids = itertools.count()
         self._lock = threading.Lock()
         self._jobs: dict[int, Job] = {}
+        self._measuring: dict[Size, Future[Layout | str]] = {}
         self._ending: str | None = None
         self._may_hold_unsaved = False
         self._flushing, self._flushed = threading.Event(), threading.Event()
@@ -81,6 +87,8 @@ class WorkerLink:
                 match self._child.receive():
                     case Report() as report:
                         self._pass_on(report)
+                    case Measured(size, layout):
+                        self._measured(size, layout)
                     case Flushing():
                         self._flushing.set()
                     case Flushed():
@@ -99,6 +107,19 @@ class WorkerLink:
             jobs, self._jobs = self._jobs, {}
         for job in jobs.values():
             job.emit(Failed(message))
+        for size in list(self._measuring):
+            self._measured(size, message)
+
+    def lay_out(self, size: Size) -> Layout:
+        """Waits for the worker's present step."""
+        with self._lock:
+            if self._ending:
+                raise PlimsollError(self._ending)
+            answer = self._measuring.setdefault(size, Future())
+        self._send(Measure(size))
+        if isinstance(layout := answer.result(), str):
+            raise PlimsollError(layout)
+        return layout
 
     def start(
         self,
@@ -127,6 +148,7 @@ class WorkerLink:
                 request.survey,
                 request.owner,
                 request.processors,
+                request.prompt.pictures if isinstance(request.prompt, Prompt) else (),
             )
         )
         job.when_cancelled(lambda: self._cancel(request_id, seed))
@@ -146,6 +168,11 @@ class WorkerLink:
 
     def kill(self) -> None:
         self._child.kill()
+
+    def _measured(self, size: Size, layout: Layout | str) -> None:
+        with self._lock:
+            if answer := self._measuring.pop(size, None):
+                answer.set_result(layout)
 
     def _pass_on(self, report: Report) -> None:
         if not isinstance(report.event, ProcessorFailed):

@@ -3,8 +3,9 @@
 import bisect
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
+from plimsoll.core.picture import ANY_MARK
 from plimsoll.core.prompt import Prompt
 from plimsoll.loaders.heavy import Tokenizer
 
@@ -12,21 +13,44 @@ from plimsoll.loaders.heavy import Tokenizer
 _ANCHORS = ("\n", "0", "☺", ".")
 
 
-def encode_prompt(tokenizer: Tokenizer, prompt: Prompt) -> list[int]:
-    """Tokenised whole, except that a marker in a literal span is cut in two, so that it cannot match."""
+def encode_prompt(
+    tokenizer: Tokenizer, prompt: Prompt, pictures: Mapping[str, Sequence[int]] | None = None
+) -> list[int]:
+    """Tokenised whole, except that a marker in a literal span is cut in two, so that it cannot match.
+
+    `pictures` has the tokens that take the place of each mark.
+    """
+    pictures = pictures or {}
     text = re.sub("[\ud800-\udfff]", "\ufffd", prompt.text)  # lone surrogates have no UTF-8 form
     info = tokenizer.info
     markers = info.control_markers.union(info.visible_markers, info.infill.ends if info.infill else ())
-    edges = [0, *_cuts(prompt, markers), len(text)]
-    first, *rest = (text[start:end] for start, end in itertools.pairwise(edges))
+    marks = [found.span() for found in ANY_MARK.finditer(text) if found[0] in pictures] if pictures else []
+    cuts = [at for at in _cuts(prompt, markers) if not any(start < at < end for start, end in marks)]
+    edges = [0, *sorted(itertools.chain(cuts, *marks)), len(text)]
+    fragments = [text[start:end] for start, end in itertools.pairwise(edges)]
+    cores = {}
+    for at in [at for at, fragment in enumerate(fragments) if fragment in pictures]:
+        before, cores[at], after = _without_spaces(tokenizer, pictures[fragments[at]])
+        fragments[at - 1], fragments[at + 1] = fragments[at - 1] + before, after + fragments[at + 1]
+    first, *rest = fragments
     tokens = tokenizer.encode(first, prompt.add_special_tokens and not rest)
     if rest:
-        tokens += itertools.chain.from_iterable(encode_mid_text(tokenizer, fragment) for fragment in rest)
+        for at, fragment in enumerate(rest, 1):
+            tokens += cores.get(at) or encode_mid_text(tokenizer, fragment)
         if prompt.add_special_tokens:
             before, after = _added_tokens(tokenizer)
             tokens = before + tokens + after
     # The text may begin with its own BOS.
     return tokens[1:] if tokens[:2] == [tokenizer.bos_id] * 2 else tokens
+
+
+def _without_spaces(tokenizer: Tokenizer, tokens: Sequence[int]) -> tuple[str, Sequence[int], str]:
+    """White space around a picture is tokenised with the text beside it, as it was in training."""
+    before, after = (
+        piece.decode() if token >= 0 and (piece := tokenizer.piece(token)).isspace() else ""
+        for token in (tokens[0], tokens[-1])
+    )
+    return before, tokens[bool(before) : len(tokens) - bool(after)], after
 
 
 def _cuts(prompt: Prompt, markers: Iterable[str]) -> list[int]:

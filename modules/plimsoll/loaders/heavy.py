@@ -132,6 +132,8 @@ class LoadReport:
     rows_double_at: int | None = None
     # The context is so long that positions turn otherwise than in a short one (LongRoPE).
     long_positions: bool = False
+    sees: bool = False
+    why_blind: str = ""  # where its files promise that it sees
 
 
 class Model(Protocol):

@@ -11,6 +11,7 @@ from plimsoll.prompts.calls.described import DESCRIBED, with_described_tools
 from plimsoll.prompts.calls.replay import for_format, replayed
 from plimsoll.prompts.calls.tools import Tools
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
+from plimsoll.prompts.pictures import take_pictures, with_pictures
 from plimsoll.prompts.renderer import Renderer
 
 
@@ -22,6 +23,18 @@ def render_conversation(
     variables: Mapping[str, Any],
 ) -> tuple[RenderedChat, CallFormat]:
     """Also the format in which the prompt asks for calls."""
+    marked, pictures = take_pictures(messages)
+    chat, call_format = _render(renderer, tokenizer, marked, tools, variables)
+    return with_pictures(chat, pictures), call_format
+
+
+def _render(
+    renderer: Renderer,
+    tokenizer: TokenizerInfo,
+    messages: Sequence[ChatMessage],
+    tools: Tools,
+    variables: Mapping[str, Any],
+) -> tuple[RenderedChat, CallFormat]:
     habits = renderer.habits(tokenizer)
     messages = _with_one_system_prompt(replayed(messages), habits.late_system_stays)
     if not tools and not any("tool_calls" in message for message in messages):

@@ -14,6 +14,7 @@ Rendered = TypeVar("Rendered")
 
 _MOST_REPLY_ROOM = 8192
 _CHARACTERS_PER_TOKEN = 4  # a guess, which only decides what is counted first
+_CHARACTERS_PER_PICTURE = 4000  # likewise
 # A cut that looks this many times too large, by what was counted of the same chat, is not counted.
 _PLAINLY_TOO_LARGE = 1.15
 # A paste this far over was counted when it was refused. Doing so again would cost seconds at every turn.
@@ -46,7 +47,7 @@ def fit_chat(
 ) -> Fitted[Rendered]:
     """Keeps the system prompt, the pinned places and the newest turn whole, or raises ContextOverflow."""
     system = range(sum(1 for _ in itertools.takewhile(lambda each: each["role"] == "system", messages)))
-    sizes = [len(message.get("content") or "") + 1 for message in messages]
+    sizes = [_size(message) for message in messages]
     budget = n_ctx - reply_room(n_ctx, max_new_tokens)
 
     def measure(*kept: Collection[int]) -> tuple[Rendered, int]:
@@ -80,6 +81,12 @@ def reply_room(n_ctx: int, max_new_tokens: int | None) -> int:
     if max_new_tokens is None:
         return min(n_ctx // 4, _MOST_REPLY_ROOM)
     return min(max_new_tokens, n_ctx // 2)
+
+
+def _size(message: ChatMessage) -> int:
+    return (
+        len(message.get("content") or "") + 1 + _CHARACTERS_PER_PICTURE * len(message.get("pictures") or ())
+    )
 
 
 def _split_turns(messages: Sequence[ChatMessage], first: int) -> list[range]:

@@ -11,6 +11,7 @@ from plimsoll.prompts.habits import Habits, probe_habits
 from plimsoll.prompts.limits import LimitedSandbox, Limits
 from plimsoll.prompts.markers import Markers, Placeholders
 from plimsoll.prompts.outcome import Broken, Refused
+from plimsoll.prompts.pictures import ContentForm, probe_content_form, take_pictures, with_pictures
 from plimsoll.prompts.plain import STOP_STRINGS, plain_transcript
 from plimsoll.prompts.reshaping import normalise, shapes
 
@@ -29,6 +30,7 @@ class Renderer:
         self._markers = functools.lru_cache(maxsize=8)(Markers)
         self._broken: dict[str, tuple[Broken, float]] = {}  # by template: why, and when to try again
         self._habits: dict[str, Habits] = {}  # by template
+        self._content_form = functools.lru_cache(maxsize=_MOST_HABITS)(self._probe_content_form)
 
     def start(self) -> None:
         """Spares the first message the wait for the process."""
@@ -43,6 +45,19 @@ class Renderer:
         add_generation_prompt: bool = True,
     ) -> RenderedChat:
         """`variables` are the template's own, such as enable_thinking. A template that fails gives a note."""
+        marked, pictures = take_pictures(messages)
+        return with_pictures(
+            self._render(tokenizer, marked, tools, variables, add_generation_prompt), pictures
+        )
+
+    def _render(
+        self,
+        tokenizer: TokenizerInfo,
+        messages: Sequence[ChatMessage],
+        tools: Sequence[Mapping[str, Any]] | None,
+        variables: Mapping[str, Any] | None,
+        add_generation_prompt: bool,
+    ) -> RenderedChat:
         placeholders = Placeholders()
         control = self.control_markers(tokenizer)
         every = self._markers(tokenizer.control_markers | tokenizer.visible_markers)
@@ -98,9 +113,29 @@ class Renderer:
         # Templates made for function calls loop over the tools without asking whether there are any.
         for tools in (None, []) if context["tools"] is None else (context["tools"],):
             for shape in shapes(messages):
-                outcome = self._sandbox.render(template, {**context, "messages": shape, "tools": tools})
+                outcome = self._render_dressed(template, shape, {**context, "tools": tools})
                 if isinstance(outcome, Broken) and len(repr((shape, context))) < _HUGE_CHARACTERS:
                     self._broken[template] = (outcome, time.monotonic() + _RETRY_SECONDS)
                 if not isinstance(outcome, Refused):
                     return outcome
         return outcome
+
+    def _render_dressed(
+        self, template: str, messages: Sequence[ChatMessage], context: Mapping[str, Any]
+    ) -> str | Refused | Broken:
+        form = self._content_form(template) if "image" in template else ContentForm()
+        dressed, marks = form.dress(messages)
+        outcome = self._sandbox.render(template, {**context, "messages": dressed})
+        if not isinstance(outcome, str):
+            return outcome
+        return form.with_marks(outcome, marks) or self._sandbox.render(
+            template, {**context, "messages": ContentForm(form.needs_parts).dress(messages)[0]}
+        )
+
+    def _probe_content_form(self, template: str) -> ContentForm:
+        def text_of(messages: Sequence[ChatMessage]) -> str:
+            context = {"messages": messages, "tools": None, "bos_token": "", "eos_token": ""}
+            outcome = self._sandbox.render(template, context)
+            return outcome if isinstance(outcome, str) else ""
+
+        return probe_content_form(text_of)

@@ -7,10 +7,12 @@ from dataclasses import replace
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.events import Done, Failed, FinishReason, Progress, Usage, WorkerEvent
 from plimsoll.loaders.heavy import END_OF_SOURCE, Logits, Model
+from plimsoll.loaders.sight import is_cell
 from plimsoll.worker.beams import Beams
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.decoding import Decoder, SingleLane
 from plimsoll.worker.drafting.guesser import Drafting, Guesser
+from plimsoll.worker.pictures import Pictures
 from plimsoll.worker.prefix_cache import Slot
 from plimsoll.worker.processors import ProcessorImports, Processors
 from plimsoll.worker.protocol import Generate
@@ -35,6 +37,7 @@ class Generation:
         self._n_ctx = report.options.n_ctx or 0
         self._request = request = _checked(request, model)
         self._emit = emit
+        self.pictures = Pictures(model, request.prompt, request.pictures)
         opening = (
             [*request.prompt, END_OF_SOURCE, *report.decoder_start]
             if report.decoder_start
@@ -55,9 +58,9 @@ class Generation:
         self._notices = left_out(options, model.vocabulary_size)
         self._notices += constraint.matcher.notices if constraint else ()
         self._has_grammar = bool(grammar)
-        sampler = Sampler.start(options, request.seed, opening, model, constraint)
+        sampler = Sampler.start(options, request.seed, _words(opening, request), model, constraint)
         imports = imports or ProcessorImports(model)
-        self._processors = Processors(request.processors, imports, request.prompt, emit)
+        self._processors = Processors(request.processors, imports, _words(request.prompt, request), emit)
         most_lanes = min(report.options.n_seq, report.options.n_batch)
         kind = Beams if min(options.num_beams, most_lanes) > 1 else SingleLane
         self.decoder: Decoder = (
@@ -68,6 +71,8 @@ class Generation:
         self.decoder.narrow(most_lanes)
         self._load_options = report.options
         drafts = isinstance(self.decoder, SingleLane)
+        if drafting and self.pictures:  # a draft model cannot see
+            drafting = Drafting(drafting.costs)
         self._guesser = Guesser(drafting, model.vocabulary_size) if drafting and drafts else None
         self._is_simple = drafts and report.checks_drafts
         self._guessed = self._guessed_right = 0
@@ -238,6 +243,10 @@ class Generation:
         )
 
 
+def _words(tokens: Sequence[int], request: Generate) -> Sequence[int]:
+    return [token for token in tokens if not is_cell(token)] if request.pictures else tokens
+
+
 def _checked(request: Generate, model: Model) -> Generate:
     if not request.prompt:
         start = model.tokenizer.bos_id
@@ -250,7 +259,7 @@ def _checked(request: Generate, model: Model) -> Generate:
         raise PlimsollError(
             f"The prompt has {len(request.prompt):,} tokens; this model takes only {most:,}. Shorten it."
         )
-    tokens = request.prompt + (request.survey.along if request.survey else ())
+    tokens = (*_words(request.prompt, request), *(request.survey.along if request.survey else ()))
     if stray := [token for token in tokens if not 0 <= token < model.vocabulary_size]:
         raise PlimsollError(
             f"The prompt has the token {stray[0]}, but the model knows only {model.vocabulary_size:,}. "

@@ -37,5 +37,6 @@ def _files(facts: ModelFacts) -> list[object]:
         if facts.path.is_dir()
         else [facts.path]
     )
-    marks = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+    projector = [facts.projector] if facts.projector and facts.projector.exists() else []
+    marks = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in (*files, *projector)]
     return [str(facts.path.resolve()), facts.size_bytes, marks]

@@ -3,7 +3,7 @@
 import importlib
 
 from plimsoll.core.work import Stage, Work
-from plimsoll.loaders.heavy import LoadModel
+from plimsoll.loaders.heavy import LoadModel, Model
 from plimsoll.processes.channel import Channel
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.disk.folder import StateFolder
@@ -12,6 +12,7 @@ from plimsoll.worker.disk.tier import DiskTier
 from plimsoll.worker.drafting.setup import set_up_drafting
 from plimsoll.worker.identity import identity
 from plimsoll.worker.outbox import Outbox
+from plimsoll.worker.pictures import measure
 from plimsoll.worker.protocol import (
     Answer,
     Cancel,
@@ -24,6 +25,7 @@ from plimsoll.worker.protocol import (
     Load,
     Loaded,
     LoadFailed,
+    Measure,
     ReadAhead,
 )
 from plimsoll.worker.scheduler import Scheduler
@@ -50,11 +52,15 @@ def run(channel: Channel[Answer, Command]) -> None:
         channel.send(LoadFailed(str(as_plain_error(error))))
         return
     channel.send(Loaded(report))
-    _serve(channel, scheduler, outbox, disk)
+    _serve(channel, model, scheduler, outbox, disk)
 
 
 def _serve(
-    channel: Channel[Answer, Command], scheduler: Scheduler, outbox: Outbox, disk: DiskTier | None
+    channel: Channel[Answer, Command],
+    model: Model,
+    scheduler: Scheduler,
+    outbox: Outbox,
+    disk: DiskTier | None,
 ) -> None:
     while True:
         while scheduler.idle or channel.has_message():
@@ -65,6 +71,8 @@ def _serve(
                     scheduler.add(request)
                 case Cancel(request_id):
                     scheduler.cancel(request_id)
+                case Measure() as asked:
+                    channel.send(measure(model, asked))
                 case DropCaches():
                     scheduler.drop_caches()
                     if disk:

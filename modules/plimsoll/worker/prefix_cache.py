@@ -8,6 +8,7 @@ from typing import Protocol
 
 from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.heavy import Model, State
+from plimsoll.loaders.sight import block_start
 
 # Trimming a little extra saves doing it again for every token.
 _TRIM_SLACK = 64
@@ -111,7 +112,7 @@ class PrefixCache:
         if not self._spare(slot, at_leisure):
             return whole
         if self.always_rewinds:
-            return min(whole, wanted)
+            return block_start(slot.tokens, min(whole, wanted))
         lengths = (len(point.tokens) for point in self._checkpoints_in(slot.tokens))
         return min((length for length in lengths if length >= wanted), default=whole)
 
@@ -204,6 +205,7 @@ class PrefixCache:
 
     def rewind(self, slot: Slot, keep: int) -> None:
         """To `keep` tokens, or else to the last checkpoint before that, or else to nothing."""
+        keep = block_start(slot.tokens, keep)
         if keep == len(slot.tokens) or (keep and self._model.rewind(slot.seq, keep)):
             del slot.tokens[keep:]
             return

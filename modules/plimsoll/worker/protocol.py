@@ -2,6 +2,7 @@
 
 The app sends Load first. The worker answers with Stages, then Loaded or LoadFailed. After that each Generate
 gets Reports with its id, the last of which holds a Done or a Failed. A Flush gets Flushing, then Flushed.
+A Measure gets Measured.
 """
 
 from dataclasses import dataclass, field
@@ -11,9 +12,11 @@ from plimsoll.core.events import WorkerEvent
 from plimsoll.core.extension_code import ExtensionCode
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.picture import Picture
 from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Stage
 from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.sight import Layout, Size
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 
@@ -60,6 +63,20 @@ class Generate:
     survey: Survey | None = None
     owner: str | None = None  # whose state it is on disk; with None it never gets there
     processors: tuple[Processor, ...] = ()
+    pictures: tuple[Picture, ...] = ()  # those whose cells are in the prompt
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Asks what a picture of this size becomes."""
+
+    size: Size
+
+
+@dataclass(frozen=True)
+class Measured:
+    size: Size
+    layout: Layout | str  # or why there is none
 
 
 @dataclass(frozen=True)
@@ -110,5 +127,5 @@ class Report:
     event: WorkerEvent
 
 
-Command = Load | Generate | Cancel | DropCaches | ReadAhead | Flush
-Answer = Stage | Loaded | LoadFailed | Report | Flushing | Flushed
+Command = Load | Generate | Cancel | DropCaches | ReadAhead | Flush | Measure
+Answer = Stage | Loaded | LoadFailed | Report | Flushing | Flushed | Measured

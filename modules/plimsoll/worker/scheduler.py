@@ -4,12 +4,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Failed, Queued, WorkerEvent
 from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step, Tiling
+from plimsoll.loaders.sight import block_length, is_cell
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
@@ -50,6 +51,7 @@ class Scheduler:
         self.has_news: Callable[[], bool] = lambda: False  # whether a command is waiting
         self._tiling = model if isinstance(model, Tiling) and 0 < model.tile <= options.n_batch else None
         self._gave_way = False
+        self._has_looked = False  # the last step read part of a picture
         self._first_logits = FirstLogits()
         self._constraints = Constraints(model)
         self._imports = ProcessorImports(model)
@@ -164,6 +166,13 @@ class Scheduler:
                 step = Step(slot.seq, [lane[-1], *guesses], True, len(guesses))
                 plan.append(_Planned(generation, slot, step))
         reading.sort(key=lambda pair: len(pair[1]))
+        looking = next((pair for pair in reading if is_cell(pair[1][0])), None)
+        reading = [pair for pair in reading if not is_cell(pair[1][0])]
+        # A block of a picture takes a step of its own, so it takes turns with all else.
+        if looking and not (self._has_looked and (plan or reading)):
+            generation, unread = looking
+            slot = generation.slots[-1]
+            return [_Planned(generation, slot, Step(slot.seq, unread[: block_length(unread)], False))]
         if reading and not plan and (tiled := self._plan_tiles(*reading[0])):
             return [tiled]
         budget = self._pace.chunk
@@ -176,6 +185,8 @@ class Scheduler:
 
     def _plan_chunk(self, generation: Generation, unread: list[int], size: int, room: int) -> _Planned:
         slot = generation.slots[-1]
+        if len(words := _before_picture(generation, unread)) < len(unread):
+            return _Planned(generation, slot, Step(slot.seq, words[:size], False))
         if generation.keeps_first_logits and len(unread) <= min(size, room - 1):
             return _Planned(
                 generation, slot, Step(slot.seq, [*unread, generation.decoder.lanes[0][-1]], True)
@@ -186,6 +197,7 @@ class Scheduler:
 
     def _plan_tiles(self, generation: Generation, unread: list[int]) -> _Planned | None:
         """For when no reply waits for the step. Not just after one gave way, so that reading moves on."""
+        unread = _before_picture(generation, unread)
         if not self._tiling or self._gave_way or len(unread) < (tile := self._tiling.tile):
             return None
         size = min(max(tile, _TILED_CHUNKS * self._pace.chunk), self._n_batch)
@@ -211,6 +223,13 @@ class Scheduler:
             generation.report_reading()
 
     def _run(self, plan: list[_Planned]) -> dict[Generation, list[Logits]]:
+        self._has_looked = bool(plan) and is_cell(plan[0].step.tokens[0])
+        if self._has_looked:
+            generation, slot, step, _ = plan[0]
+            generation.pictures.read(slot.seq, step.tokens)
+            slot.tokens += step.tokens
+            generation.report_reading()
+            return {}
         started = time.perf_counter()
         tiling = self._tiling if plan and plan[0].gives_way else None
         self._gave_way = bool(tiling and not tiling.read_unless(plan[0].step, self.has_news))
@@ -277,6 +296,10 @@ class Scheduler:
         for slot in generation.slots:
             self.cache.release(slot)
         generation.slots = []
+
+
+def _before_picture(generation: Generation, unread: list[int]) -> list[int]:
+    return list(takewhile(lambda token: not is_cell(token), unread)) if generation.pictures else unread
 
 
 def _raise_failure(request_id: int, event: WorkerEvent) -> None:

@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from plimsoll.core.prompt import Prompt, TokenizerInfo
@@ -21,8 +21,8 @@ class TokenizerService:
     def info(self) -> TokenizerInfo:
         return self._tokenizer.info
 
-    def encode(self, prompt: Prompt) -> list[int]:
-        return encode_prompt(self._tokenizer, prompt)
+    def encode(self, prompt: Prompt, pictures: Mapping[str, Sequence[int]] | None = None) -> list[int]:
+        return encode_prompt(self._tokenizer, prompt, pictures)
 
     def pieces(self, tokens: Sequence[int]) -> list[bytes]:
         return spell_all(self._tokenizer, tokens)

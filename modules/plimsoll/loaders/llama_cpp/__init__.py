@@ -14,7 +14,7 @@ class LlamaCppLoader:
         *("n_ctx", "n_batch", "n_gpu_layers", "cache_type"),
         *("threads", "mmap", "mlock", "n_seq"),
         *("n_cpu_moe", "cpu_moe", "rope_scaling"),
-        *("flash_attention", "drafting", "model_draft"),
+        *("flash_attention", "drafting", "model_draft", "mmproj"),
     )
 
     def __init__(self) -> None:

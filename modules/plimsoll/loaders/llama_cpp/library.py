@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,11 @@ class Library:
         """For the errors of the next call. A process has one log, which a draft model uses too."""
         llama_cpp.llama_log_set(self._callback, None)
         self.errors.clear()
+
+    def listen_to(self, set_log: Callable[[Any, None], None]) -> None:
+        """For a library beside llama.cpp that has a log of its own."""
+        set_log(self._callback, None)
+        self.listen()
 
     def open_model(self, path: Path, parameters: Any) -> Any:
         self.listen()

@@ -1,6 +1,7 @@
 """Loading a GGUF model."""
 
 import ctypes
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -88,7 +89,25 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
         smallest_chunk=256 if streams_weights else 2,
         long_positions=_has_long_positions(model, context),
     )
-    return LlamaSequences(library, context, GgufTokenizer(library, model), report)
+    sequences = LlamaSequences(library, context, GgufTokenizer(library, model), report)
+    if facts.projector:
+        work.report("Loading the vision projector")
+        _give_sight(sequences, library, context, facts.projector)
+    return sequences
+
+
+def _give_sight(sequences: LlamaSequences, library: Library, context: Any, projector: Path) -> None:
+    """One that was only found beside the model must not keep it from loading."""
+    from plimsoll.loaders.llama_cpp.eye import Projector  # which loads a library of its own
+
+    report = sequences.report
+    try:
+        sequences.eye = Projector(library, context, projector, report.options, sequences.append_block)
+        sequences.report = replace(report, sees=True)
+    except PlimsollError as error:
+        if report.options.mmproj:
+            raise
+        sequences.report = replace(report, why_blind=str(error), notices=(*report.notices, str(error)))
 
 
 def _load_weights(library: Library, path: Path, options: LoadOptions, gpu_layers: int, work: Work) -> Any:

@@ -13,6 +13,7 @@ from plimsoll.loaders.heavy import ArrayLogits, LoadReport, Logits, State, Step
 from plimsoll.loaders.llama_cpp.library import Library
 from plimsoll.loaders.llama_cpp.threads import Threads
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
+from plimsoll.loaders.sight import Eye, Positions
 
 _REFUSED = (1, -1)  # llama_decode found no room for the batch, or found it invalid
 _ABORTED = 2
@@ -51,6 +52,8 @@ class LlamaSequences:
         self._memory = llama_cpp.llama_get_memory(context)
         self._batch = llama_cpp.llama_batch_init(report.options.n_batch, 0, 1)
         self._lengths = [0] * report.options.n_seq
+        self._positions = Positions()
+        self.eye: Eye | None = None
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         output_rows = self._fill_batch(steps)
@@ -88,13 +91,24 @@ class LlamaSequences:
         self._require_success(status)
         return True
 
+    def append_block(self, seq: int, cells: int, positions: int, decode: Callable[[int], int]) -> None:
+        start = self._lengths[seq]
+        llama_cpp.llama_set_n_threads(self._context, self.report.options.threads, self.report.options.threads)
+        status = decode(self._positions.of(seq, start))
+        llama_cpp.llama_synchronize(self._context)
+        self._require_success(status)
+        self._lengths[seq] += cells
+        self._positions.add_block(seq, start, cells, positions)
+
     def _fill_batch(self, steps: Sequence[Step]) -> list[int]:
         """Returns the rows that give logits."""
         assert sum(len(step.tokens) for step in steps) <= self.report.options.n_batch
         batch, row = self._batch, 0
         output_rows: list[int] = []
         for step in steps:
-            for position, token in enumerate(step.tokens, self._lengths[step.seq]):
+            for position, token in enumerate(
+                step.tokens, self._positions.of(step.seq, self._lengths[step.seq])
+            ):
                 batch.token[row], batch.pos[row], batch.logits[row] = token, position, False
                 batch.n_seq_id[row], batch.seq_id[row][0] = 1, step.seq
                 row += 1
@@ -129,12 +143,14 @@ class LlamaSequences:
 
     def rewind(self, seq: int, keep: int) -> bool:
         # In a full cache, tokens that left a sliding window are overwritten, and seq_rm does not tell.
+        position = self._positions.of(seq, keep)
         oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, seq)
-        if self.always_rewinds and self._window and oldest > max(0, keep - self._window):
+        if self.always_rewinds and self._window and oldest > max(0, position - self._window):
             return False
-        if not llama_cpp.llama_memory_seq_rm(self._memory, seq, keep, -1):
+        if not llama_cpp.llama_memory_seq_rm(self._memory, seq, position, -1):
             return False
         self._lengths[seq] = keep
+        self._positions.cut(seq, keep)
         return True
 
     def snapshot(self, seq: int) -> object:
@@ -151,6 +167,8 @@ class LlamaSequences:
             raise self._library.failure("could not restore a saved state", "Send the message again.")
 
     def export(self, seq: int) -> State | None:
+        if not self._positions.are_plain(seq):
+            return None
         state = np.empty(llama_cpp.llama_state_seq_get_size(self._context, seq), np.uint8)
         written = llama_cpp.llama_state_seq_get_data(self._context, _pointer(state), len(state), seq)
         return state[:written] if written else None
@@ -165,10 +183,12 @@ class LlamaSequences:
     def fork(self, source: int, target: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
         self._lengths[target] = self._lengths[source]
+        self._positions.fork(source, target)
 
     def drop(self, seq: int) -> None:
         llama_cpp.llama_memory_seq_rm(self._memory, seq, -1, -1)
         self._lengths[seq] = 0
+        self._positions.cut(seq, 0)
 
     def _logits(self, row: int) -> Logits:
         pointer = llama_cpp.llama_get_logits_ith(self._context, row)

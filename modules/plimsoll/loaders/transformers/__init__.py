@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.transformers.families import SEEING
 
 USERS_OFFLINE_SETTING = "PLIMSOLL_USERS_HF_HUB_OFFLINE"
 
@@ -21,7 +22,7 @@ class TransformersLoader:
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "n_gpu_layers", "threads", "dtype"),
         *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq", "rope_scaling"),
-        *("drafting", "model_draft"),
+        *("drafting", "model_draft", "mmproj"),
     )
     checked_options: tuple[str, ...] = ("load_in_4bit", "load_in_8bit")
 
@@ -38,4 +39,6 @@ class TransformersLoader:
         )
 
     def preference(self, facts: ModelFacts, hardware: Hardware) -> tuple[int, str]:
+        if facts.sees and facts.architecture in SEEING and hardware.apple_silicon:
+            return 3, "It can see pictures, which transformers shows it and MLX does not."
         return 1, "It is a Hugging Face folder, which transformers reads as it is."

@@ -122,6 +122,8 @@ def _auto_class(facts: ModelFacts, config: Any) -> Any:
         if config.is_encoder_decoder
         else [transformers.AutoModelForCausalLM, transformers.AutoModelForImageTextToText]
     )
+    if facts.sees and config.model_type in families.SEEING:  # the other may load only the text's part
+        candidates.reverse()
     for candidate in candidates:
         if type(config) in candidate._model_mapping:
             return candidate

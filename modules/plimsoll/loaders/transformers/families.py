@@ -46,3 +46,16 @@ POSITION_TABLE = _names("""
 """)
 # Activations exceed 65,504, the largest float16.
 OVERFLOWS_FLOAT16 = _names("gemma2 gemma3_text gemma3n_text glm4 longt5 mt5 t5 t5gemma umt5")
+# Those that are shown pictures, by the whole model's `model_type`, and the processor for each.
+SEEING = {
+    "gemma3": "Gemma3Processor",
+    "idefics3": "Idefics3Processor",
+    "llava": "LlavaProcessor",
+    "qwen2_vl": "Qwen2VLProcessor",
+    "qwen2_5_vl": "Qwen2_5_VLProcessor",
+    "qwen3_5": "Qwen3VLProcessor",
+    "qwen3_vl": "Qwen3VLProcessor",
+    "smolvlm": "Idefics3Processor",  # its own differs only for video, and needs another library for that
+}
+# Each tile of a picture passes through the tower apart.
+SEES_IN_TILES = _names("idefics3 smolvlm")

@@ -21,7 +21,9 @@ from plimsoll.loaders.transformers.checkpoint import (
     read_checkpoint,
 )
 from plimsoll.loaders.transformers.compact import make_compact
+from plimsoll.loaders.transformers.eye import Tower, open_processor
 from plimsoll.loaders.transformers.failures import explain, require_all_weights
+from plimsoll.loaders.transformers.families import SEEING
 from plimsoll.loaders.transformers.methods import choose_caches
 from plimsoll.loaders.transformers.placement import (
     describe,
@@ -33,6 +35,7 @@ from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, com
 from plimsoll.loaders.transformers.probe import read_runtime
 from plimsoll.loaders.transformers.reading import finish_quantising, sparing_memory
 from plimsoll.loaders.transformers.rereading import Rereading
+from plimsoll.loaders.transformers.separate import SeparateCaches
 from plimsoll.loaders.transformers.sequences import TorchSequences
 from plimsoll.loaders.transformers.tokenizer import open_tokenizer
 from plimsoll.options.load import LoadOptions
@@ -67,13 +70,15 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
         finish_quantising(model)
         if keeps_16_bits(facts, checkpoint.traits, settled, hardware):
             make_compact(model, work)
-    caches = choose_caches(model, settled.options)
+    processor, why_blind = _picture_processor(facts, checkpoint.config)
+    caches = SeparateCaches(model) if processor else choose_caches(model, settled.options)
     device, offload_notice = _describe_device(model, settled)
     notices = (
         *settled.notices,
         scaling_notice,
         rope_notice,
         offload_notice,
+        why_blind and f"This model cannot see pictures. {why_blind}",
         _REREADS if isinstance(caches, Rereading) else "",
     )
     report = LoadReport(
@@ -83,8 +88,27 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
         decoder_start(model, facts.path),
         checkpoint.max_positions,
         long_positions=bool(rope_notice),
+        sees=bool(processor),
+        why_blind=why_blind,
     )
-    return TorchSequences(model, caches, tokenizer, report)
+    sequences = TorchSequences(model, caches, tokenizer, report)
+    if processor and isinstance(caches, SeparateCaches):
+        sequences.eye = Tower(model, processor, caches)
+    return sequences
+
+
+def _picture_processor(facts: ModelFacts, config: Any) -> tuple[Any, str]:
+    """Or why there is none, though the model has a tower. It can still write without one."""
+    if not facts.sees:
+        return None, ""
+    way_out = "A GGUF file of it, with its projector, may see."
+    if config.model_type not in SEEING:
+        return None, f"Plimsoll shows none to a {config.model_type} model on transformers. {way_out}"
+    try:
+        return open_processor(facts.path, config), ""
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        return None, f"transformers could not read how it takes them ({cause}). {way_out}"
 
 
 def _load_weights(facts: ModelFacts, checkpoint: Checkpoint, settled: Settled, hardware: Hardware) -> Network:

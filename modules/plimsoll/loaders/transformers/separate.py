@@ -16,6 +16,7 @@ from transformers.cache_utils import (
 
 from plimsoll.loaders.flat_state import misfit
 from plimsoll.loaders.heavy import State, Step
+from plimsoll.loaders.sight import Positions
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.cache_copies import copy_cache, restored, take_snapshot
 from plimsoll.loaders.transformers.cache_states import adopted_cache, can_be_saved, export_cache
@@ -31,6 +32,7 @@ class SeparateCaches:
         self._device = model.device
         self._caches: dict[int, DynamicCache] = {}
         self._lengths: dict[int, int] = {}
+        self._positions = Positions()
         self._parameters = inspect.signature(model.forward).parameters
         self._empty = DynamicCache(config=model.config)
         family, layers = model.config.get_text_config().model_type, self._empty.layers
@@ -55,6 +57,18 @@ class SeparateCaches:
         wanted = [rows[step.seq] for step in steps if step.wants_logits]
         return torch.cat(wanted) if wanted else None
 
+    def length(self, seq: int) -> int:
+        return self._lengths.get(seq, 0)
+
+    def read_block(self, seq: int, tokens: Sequence[int], positions: Tensor, inputs: dict[str, Any]) -> None:
+        """Part of a picture. Its `positions` count from 0."""
+        if seq not in self._caches:
+            self._caches[seq], self._lengths[seq] = copy.deepcopy(self._empty), 0
+        start = self._lengths[seq]
+        self._call([tokens], self._caches[seq], positions + self._positions.of(seq, start), 0, **inputs)
+        self._lengths[seq] += len(tokens)
+        self._positions.add_block(seq, start, len(tokens), int(positions.max()) + 1)
+
     def rewind(self, seq: int, keep: int) -> bool:
         layers = [layer for layer in self._caches[seq].layers if type(layer) is not DummyLayer]
         if not all(map(_can_crop, layers)):
@@ -63,6 +77,7 @@ class SeparateCaches:
             if layer.is_initialized:
                 layer.crop(keep - self._lengths[seq])
         self._lengths[seq] = keep
+        self._positions.cut(seq, keep)
         return True
 
     def snapshot(self, seq: int) -> object:
@@ -71,9 +86,10 @@ class SeparateCaches:
     def restore(self, seq: int, keep: int, snapshot: object) -> None:
         self._caches[seq] = restored(snapshot, self._caches[seq], keep)
         self._lengths[seq] = keep
+        self._positions.cut(seq, keep)
 
     def export(self, seq: int) -> State | None:
-        if not self._saves or seq not in self._caches:
+        if not self._saves or seq not in self._caches or not self._positions.are_plain(seq):
             return None
         return export_cache(self._caches[seq], self._lengths[seq])
 
@@ -90,10 +106,12 @@ class SeparateCaches:
         if source in self._caches:
             self._caches[target] = copy_cache(self._caches[source])
             self._lengths[target] = self._lengths[source]
+            self._positions.fork(source, target)
 
     def drop(self, seq: int) -> None:
         self._caches.pop(seq, None)
         self._lengths.pop(seq, None)
+        self._positions.cut(seq, 0)
 
     def _run_alone(self, step: Step) -> Tensor | None:
         size = len(step.tokens)
@@ -112,7 +130,7 @@ class SeparateCaches:
         recorders = [layer for layer in cache.layers if recording and isinstance(layer, LinearAttentionLayer)]
         for layer in recorders:
             layer.activate_past_recording(recurrent_states_to_keep=len(tokens))
-        positions = torch.arange(length, length + len(tokens))[None]
+        positions = self._positions.of(seq, length) + torch.arange(len(tokens))[None]
         logits = self._call([tokens], cache, positions, outputs)
         for layer in recorders:
             layer.crop(0)
@@ -133,7 +151,8 @@ class SeparateCaches:
             stack.layers[index].keys = _stack([cache.layers[index].keys for cache in caches])
             stack.layers[index].values = _stack([cache.layers[index].values for cache in caches])
         mask = (torch.arange(int(lengths.max()) + 1) >= paddings[:, None]).long().to(self._device)
-        logits = self._call([step.tokens for step in steps], stack, lengths[:, None], 1, attention_mask=mask)
+        positions = torch.tensor([[self._positions.of(step.seq, self._lengths[step.seq])] for step in steps])
+        logits = self._call([step.tokens for step in steps], stack, positions, 1, attention_mask=mask)
         for row, (step, cache) in enumerate(zip(steps, caches, strict=True)):
             self._lengths[step.seq] += 1
             for index in used:

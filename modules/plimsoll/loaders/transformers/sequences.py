@@ -8,6 +8,7 @@ import torch
 
 from plimsoll.loaders.device_logits import HEAD_SIZE, DeviceLogits, DeviceRows
 from plimsoll.loaders.heavy import LoadReport, Logits, Scores, State, Step, Tokenizer
+from plimsoll.loaders.sight import Eye
 from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
 
 
@@ -19,6 +20,7 @@ class TorchSequences:
         self.always_rewinds = caches.always_rewinds
         self.network = model
         self.caches = caches
+        self.eye: Eye | None = None
         self._on_cpu = model.device.type == "cpu"
         self.gives_heads = not self._on_cpu
         self._bfloat16 = model.dtype == torch.bfloat16

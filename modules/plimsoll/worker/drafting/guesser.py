@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plimsoll.loaders.heavy import MOST_DRAFTED
+from plimsoll.loaders.sight import is_cell
 from plimsoll.worker.drafting.costs import Costs
 from plimsoll.worker.drafting.draft_model import DraftModel
 from plimsoll.worker.drafting.lookup import Lookup
@@ -48,7 +49,8 @@ class Guesser:
             if drafted.gain > looked_up.gain and (guesses := self._model.guesses(lane, drafted.count)):
                 self._unscored = (len(lane), guesses)
                 return list(itertools.takewhile(lambda token: token < self._vocabulary_size, guesses))
-        return self._lookup.guesses(lane, looked_up.count)
+        guesses = self._lookup.guesses(lane, looked_up.count)
+        return list(itertools.takewhile(lambda token: not is_cell(token), guesses))
 
     def _score_model(self, lane: Sequence[int]) -> None:
         (place, guesses), self._unscored = self._unscored, (0, [])

@@ -1,0 +1,20 @@
+"""Why a loaded model cannot look at pictures, and the way out."""
+
+from plimsoll.core.model import ModelFacts
+from plimsoll.engine.backend import BLIND
+from plimsoll.loaders.heavy import LoadReport
+
+
+def blindness(facts: ModelFacts, loader: str, report: LoadReport) -> str | None:
+    if report.sees:
+        return None
+    if report.why_blind:
+        return f"This model cannot see pictures. {report.why_blind}"
+    if (report.options.mmproj or "").lower() == "none":
+        return "This model was loaded without its vision projector. Set that to automatic and load it again."
+    if facts.sees:
+        other = "a GGUF file of it" if facts.format == "mlx" else "it with transformers, or a GGUF file of it"
+        return f"The {loader} loader cannot show pictures to a model. Load {other}."
+    if facts.format == "gguf":
+        return f"{BLIND} If this one should, put its mmproj file beside it, or name that with --mmproj."
+    return BLIND
