@@ -6,6 +6,7 @@ from typing import Any
 
 from plimsoll.batches.service import Batches
 from plimsoll.catalog import Catalog
+from plimsoll.catalog.adapters.shelf import AdapterShelf
 from plimsoll.characters.library import Library
 from plimsoll.chats.attachments.planner import DocumentPlanner
 from plimsoll.chats.attachments.service import Attachments
@@ -72,7 +73,8 @@ class Runtime:
         self.catalog = Catalog(folders, self.settings, lambda: self.loaders.offered())
         self.engine = Engine(queue_limit)
         self.room = Room(self.engine)
-        self.planner = Planner(self.loaders, self.engine.all_statuses, self.catalog.find)
+        self.adapters = AdapterShelf(folders, self.catalog)
+        self.planner = Planner(self.loaders, self.engine.all_statuses, self.catalog.find, self.adapters)
         self.models = Models(
             self.engine,
             self.room,

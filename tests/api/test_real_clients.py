@@ -84,7 +84,7 @@ def test_a_strict_tool_is_never_quietly_taken_for_a_lax_one(http, route, tool, f
 def test_a_script_may_clear_its_adapters_but_not_load_one(http):
     assert http.post("/v1/internal/lora/unload").json() == "OK"
     assert http.post("/v1/internal/lora/load", json={"lora_names": []}).json() == "OK"
-    assert "Merge" in http.post("/v1/internal/lora/load", json={"lora_names": ["a"]}).text
+    assert "no adapter “a”" in http.post("/v1/internal/lora/load", json={"lora_names": ["a"]}).text
 
 
 def test_a_load_request_cannot_lift_the_memory_plan():

@@ -59,7 +59,9 @@ def test_the_tables_agree_with_our_own_flags():
         ("--mmproj Eyes.gguf", {"mmproj": "Eyes.gguf"}),
         ("--mmpr None", {"mmproj": "none"}),
         ("--max_seq 512 --load-in-4", {"n_ctx": 512, "load_in_4bit": True}),
-        ("--pin-weight --mlock --fit-target -1 --extra-flags --jinja --lora a b", {"mlock": True}),
+        ("--pin-weight --mlock --fit-target -1 --extra-flags --jinja --percent 1 2", {"mlock": True}),
+        ("--lora a b@0.5 --mlock --lora c --lora_dir .", {"lora": ["a", "b@0.5", "c"], "mlock": True}),
+        ("--lora None", {"lora": []}),
         ("--extra-flags '--jinja --rpc x' --pin-weight true --wbits=4 --parallel 2", {"n_seq": 2}),
     ],
 )
@@ -71,7 +73,7 @@ def test_one_notice_names_every_flag_that_has_no_effect(parsed):
     line = " ".join(f"{flag} {'1' if unused.values else ''}" for flag, unused in UNUSED.items())
     [notice] = parsed(f"{line} --loader AutoGPTQ").notices
     assert set(notice.translate(str.maketrans(",;", "  ")).split()) >= {*UNUSED, "AutoGPTQ"}
-    assert "--lora (no adapter is applied" in notice
+    assert "--public-api (no tunnel is opened" in notice
     assert parsed("--listen --temperature 1").notices == []
 
 
@@ -83,6 +85,7 @@ def test_one_notice_names_every_flag_that_has_no_effect(parsed):
         ("--multi-user", "everyone who opens the page"),
         ("--force-safetensors", "weights_only"),
         ("--wbits --listen", "--wbits needs a value"),
+        ("--lora-dir /no/such", "/no/such is not a folder"),
         ("--listen-", "has no flag --listen-"),
         ("doctor --wbits 4", "has no flag --wbits"),
     ],

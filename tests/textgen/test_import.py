@@ -130,6 +130,7 @@ def test_settings_and_models(moved):
     )
     assert saved.extension_settings == {"gallery": {"items_per_page": 50, "open": False}}
     harbour = app.catalog.find("harbour-7b.Q5_K_M.gguf")
+    assert "sailor" in app.adapters.names()
     assert harbour.path.parent == moved.root / "user_data/models"
     assert app.models.options_for(harbour).given() == {
         **{"loader": "llama.cpp", "n_ctx": 4096, "n_batch": 512},
@@ -140,7 +141,6 @@ def test_settings_and_models(moved):
 
 def test_what_stays_behind_is_named_and_the_source_is_untouched(moved):
     assert "copy its folder" in why(moved.report, "extensions/gallery")
-    assert "LoRA" in why(moved.report, "loras/")
     assert "No model" in why(moved.report, "example-org_Lantern-3B$ in config-user.yaml")
     assert "copy it into" in why(moved.report, "CMD_FLAGS.txt")
     assert not moved.app.folders.extensions.exists() and not moved.app.settings.current.extensions

@@ -18,8 +18,9 @@ from plimsoll.api.generator import Generator
 from plimsoll.api.role_play import Templated
 from plimsoll.api.wire import Json, json_response
 from plimsoll.app import App
-from plimsoll.core.errors import UnknownModel
+from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel, UnsuitableModel
 from plimsoll.core.prompt import Prompt
+from plimsoll.core.work import Work
 from plimsoll.engine.next_tokens import read_survey, survey_request
 from plimsoll.options.load import LoadOptions
 
@@ -50,7 +51,9 @@ class LoadRequest(Templated):
 
 
 class LoraRequest(Body):
-    lora_names: list[str]
+    lora_names: list[str] = Field(
+        description="Names from /v1/internal/lora/list, in place of those in use. NAME@0.5 gives one a scale."
+    )
 
 
 def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
@@ -109,7 +112,8 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
     def model_info() -> Response:
         model = status.model if (status := app.models.default_status()) else None
         name, loader = (model.facts.name, model.loader) if model else ("None", None)
-        return json_response({"model_name": name, "lora_names": [], "loader": loader})
+        adapters = [adapter.name for adapter in model.facts.adapters] if model else []
+        return json_response({"model_name": name, "lora_names": adapters, "loader": loader})
 
     @get("model/list", "The language models that can be loaded (admin key)")
     async def model_list() -> Response:
@@ -124,20 +128,17 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
         app.models.unload_all()
         return json_response("OK")
 
-    @get("lora/list", "Adapters, of which Plimsoll loads none (admin key)")
+    @get("lora/list", "The adapters that can be loaded (admin key)")
     async def lora_list() -> Response:
-        return json_response({"lora_names": []})
+        return Served(lambda call: {"lora_names": app.adapters.names()})
 
-    @post("lora/load", "Takes only an empty list (admin key)")
+    @post("lora/load", "Reload the model with these adapters (admin key)")
     async def lora_load(body: LoraRequest) -> Response:
-        if body.lora_names:
-            message = "Plimsoll loads no adapters. Merge the adapter into its model, and load that."
-            raise ApiError(message, param="lora_names")
-        return json_response("OK")
+        return Served(lambda call: _set_adapters(app, call, body.lora_names))
 
-    @post("lora/unload", "Has nothing to do (admin key)")
+    @post("lora/unload", "Reload the model without adapters (admin key)")
     async def lora_unload() -> Response:
-        return json_response("OK")
+        return Served(lambda call: _set_adapters(app, call, []))
 
 
 def _next_tokens(generator: Generator, call: Call, body: LogitsRequest) -> dict[str, float]:
@@ -160,12 +161,50 @@ def _load(app: App, call: Call, body: LoadRequest) -> str:
     if passed_over := [name for name in body.args if name not in known]:
         call.notice(f"These arguments were passed over: {', '.join(passed_over)}.")
     call.visit.model, template = facts.name, body.template(app)
+    _require_listed_adapters(app, _adapter_options(known.get("lora")), "args")
     options = app.models.options_for(facts).updated(known) if known else None
     model = app.models.load_listed(body.model_name, options).wait_until_ready(call.cancelled)
     call.notice(*model.notices)
     if template:
         app.templates.choose(model, template)
     return "OK"
+
+
+def _set_adapters(app: App, call: Call, names: list[str]) -> str:
+    wanted = _adapter_options(names)
+    _require_listed_adapters(app, wanted, "lora_names")
+    status = app.models.default_status()
+    if status and not status.model:  # it is loading
+        app.models.use(None, call.cancelled, wake=False).release()
+        status = app.models.default_status()
+    if not (wanted.lora or (status and status.model and status.model.facts.adapters)):
+        return "OK"
+    if not (status and status.model):
+        raise NoModel("No model is loaded. Load one with /v1/internal/model/load, and then its adapters.")
+    if not (status.advice and "lora" in status.advice.subject.loader.option_names):
+        raise UnsuitableModel(f"{status.name} runs on {status.model.loader}, which applies no adapters.")
+    facts, options = status.model.facts, status.advice.asked.updated({"lora": wanted.lora})
+    call.visit.model = facts.name
+    # Here a refusal is this request's alone, and leaves no failed load on the page.
+    app.planner.fetch_adapters(facts, options, Work(cancel=call.cancelled))
+    call.notice(*app.models.load(str(facts.path), options).wait_until_ready(call.cancelled).notices)
+    return "OK"
+
+
+def _adapter_options(names: object) -> LoadOptions:
+    try:
+        return LoadOptions().updated({"lora": names})
+    except PlimsollError as error:
+        raise BadInput(str(error)) from None
+
+
+def _require_listed_adapters(app: App, options: LoadOptions, field: str) -> None:
+    """A request may name neither a path nor a download."""
+    listed = app.adapters.names() if options.lora else []
+    for name, _ in options.scaled_adapters:
+        if name not in listed:
+            message = f"There is no adapter “{name}”. Name one from /v1/internal/lora/list."
+            raise ApiError(message, param=field)
 
 
 def _is_load_option(name: str) -> bool:

@@ -39,6 +39,15 @@ def _convert_folder(converters: Path, arguments: list[str], name: str, work: Wor
         raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
 
 
+def convert_adapter(converters: Path, source: Path, base: Path, name: str, output: Path) -> None:
+    """`base` is a folder with the model's config.json."""
+    options = [str(source), "--base", str(base), "--outfile", str(output), "--outtype", "f32"]
+    try:
+        _run_script(converters / "convert_lora_to_gguf.py", options, f"the adapter {name}")
+    except ModuleNotFoundError as error:
+        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
+
+
 def convert_ggml(converters: Path, source: Path, name: str, output: Path, work: Work) -> None:
     script = converters / "convert_llama_ggml_to_gguf.py"
     options = [

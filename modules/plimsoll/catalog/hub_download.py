@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import filelock
@@ -24,12 +24,21 @@ from plimsoll.core.files import write_atomically
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Work
 
+_Choose = Callable[[HubId, Collection[str]], list[str]]
 
-def download(hub_id: HubId, cache: Path, token: str | None, ledger: Ledger, work: Work) -> Path:
+
+def download(
+    hub_id: HubId,
+    cache: Path,
+    token: str | None,
+    ledger: Ledger,
+    work: Work,
+    choose: _Choose = files_to_fetch,
+) -> Path:
     """Gives the model's folder, or its first GGUF file."""
     try:
         with explained_for(hub_id):
-            return _download(hub_id, cache, token, ledger, work)
+            return _download(hub_id, cache, token, ledger, work, choose)
     except OSError as error:
         raise PlimsollError(
             f"Could not write to {cache}: {error.strerror or error}. "
@@ -37,9 +46,11 @@ def download(hub_id: HubId, cache: Path, token: str | None, ledger: Ledger, work
         ) from None
 
 
-def _download(hub_id: HubId, cache: Path, token: str | None, ledger: Ledger, work: Work) -> Path:
+def _download(
+    hub_id: HubId, cache: Path, token: str | None, ledger: Ledger, work: Work, choose: _Choose
+) -> Path:
     commit, offered = list_files(hub_id, token)
-    files = [offered[name] for name in files_to_fetch(hub_id, offered)]
+    files = [offered[name] for name in choose(hub_id, offered)]
     folder = repository_folder(cache, hub_id.repository)
     snapshot = folder / "snapshots" / commit
     wanted = [file for file in files if not _has_size(snapshot / file.path, file.size)]

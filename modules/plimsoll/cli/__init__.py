@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plimsoll.core.errors import PlimsollError
 
@@ -24,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _log_to_standard_error(arguments.verbose)
         for notice in arguments.notices:
             logging.getLogger(__name__).info("%s", notice)
-        status = command.run(arguments, Folders.locate(arguments.user_data_dir))
+        folders = Folders.locate(arguments.user_data_dir)
+        status = command.run(arguments, replace(folders, more_adapters=getattr(arguments, "lora_dir", None)))
         sys.stdout.flush()
         return status
     except PlimsollError as error:

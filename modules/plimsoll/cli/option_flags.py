@@ -1,8 +1,10 @@
 """A flag for each declared option."""
 
 import argparse
+from pathlib import Path
 from typing import Any, TypeVar
 
+from plimsoll.catalog.paths import is_folder, path_from
 from plimsoll.options.declare import Option, Options
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -17,6 +19,10 @@ def add_option_flags(parser: argparse.ArgumentParser, *kinds: type[Options]) -> 
         if kind is SamplingOptions:
             group.add_argument(
                 "--preset", metavar="NAME", help="A preset's samplers, in place of the model's own."
+            )
+        if kind is LoadOptions:
+            group.add_argument(
+                "--lora-dir", type=_folder, metavar="FOLDER", help="Also look for adapters here."
             )
         for option in kind.declared().values():
             group.add_argument(
@@ -56,6 +62,12 @@ def flag_names(option: Option) -> list[str]:
     return [_flag(name) for name in (option.name, *option.about.aliases)]
 
 
+def _folder(text: str) -> Path:
+    if not is_folder(path := path_from(text)):
+        raise argparse.ArgumentTypeError(f"{path} is not a folder")
+    return path
+
+
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
@@ -67,6 +79,8 @@ def _form(option: Option) -> dict[str, Any]:
             "action": argparse.BooleanOptionalAction,
             "help": f"{text} {'On' if option.default else 'Off'} by default.",
         }
+    if option.about.names:
+        return {"action": "extend", "nargs": "+", "metavar": "NAME", "help": text}
     if option.kind is tuple:
         return {"action": "append", "metavar": "TEXT", "help": f"{text} Give the flag once for each."}
     metavar = "|".join(option.choices) or {int: "N", float: "X"}.get(option.kind, "TEXT")

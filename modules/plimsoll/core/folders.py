@@ -12,6 +12,7 @@ class Folders:
     data: Path  # the user's things
     cache: Path  # what can be fetched or built again; shared by all data folders
     checkout: Path | None = None  # None when installed from a wheel
+    more_adapters: Path | None = None  # of --lora-dir
 
     @classmethod
     def locate(cls, user_data_dir: Path | None = None) -> "Folders":

@@ -1,8 +1,10 @@
 """What is known of a model from its files alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from plimsoll.core.adapter import Adapter
 
 ModelFormat = Literal[
     "gguf",
@@ -31,3 +33,4 @@ class ModelFacts:
     sees: bool = False  # its files include what it needs to look at pictures
     projector: Path | None = None  # for a GGUF model, the file that it sees with
     recommended_sampling: tuple[tuple[str, float], ...] = ()  # names of sampling options, and their values
+    adapters: tuple[Adapter, ...] = field(default=(), compare=False)  # those of one load, set by the planner

@@ -19,6 +19,7 @@ class Growth:
 
     def __init__(self, planner: Planner) -> None:
         self.n_ctx: int | None = None  # what the next load tries for
+        self.fetch_adapters = planner.fetch_adapters
         self._planner = planner
         self._ceiling: int | None = None
 

@@ -220,6 +220,7 @@ class LocalWorker:
             return self._link
 
     def _load(self, facts: ModelFacts, options: LoadOptions, why: str) -> None:
+        self._around.growth.fetch_adapters(facts, options, self._work)
         self._work.report("Planning memory")
         alone, grown = self._around.growth.advise(facts, options)
         self._update(name=facts.name, advice=alone)

@@ -9,11 +9,13 @@ from dataclasses import replace
 
 import psutil
 
+from plimsoll.catalog.adapters.shelf import AdapterShelf
 from plimsoll.catalog.shapes import read_shape
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Hardware, Program
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
+from plimsoll.core.work import Work
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
 from plimsoll.loaders.embedding import EmbeddingLoader, library_for
@@ -38,7 +40,9 @@ class Planner:
         loaders: Loaders,
         loaded: Callable[[], Sequence[BackendStatus]],
         find: Callable[[str], ModelFacts],
+        adapters: AdapterShelf | None = None,
     ) -> None:
+        self._adapters = adapters
         self._find = find
         self._loaders = loaders
         self._loaded = loaded
@@ -55,8 +59,14 @@ class Planner:
             "llama.cpp"
         ).usable:
             subject = replace(subject, shape=self._dry_run(subject))
+        subject = self._with_adapters(subject, options)
         advice = advise(subject, options)
         return advise(subject, options, self._other_programs()) if advice.plan.verdict == "tight" else advice
+
+    def fetch_adapters(self, facts: ModelFacts, options: LoadOptions, work: Work) -> None:
+        """Downloads and converts what a load will need. Raises PlimsollError for one that does not suit."""
+        if options.lora:
+            self._with_adapters(self._subject(facts, options, self._shapes(facts)), options, work)
 
     def longest_context(
         self,
@@ -68,13 +78,13 @@ class Planner:
     ) -> int:
         """At least that of `present`. Loaded models count as gone, but for `staying`."""
         subject = self._subject(facts, options, self._dry_runs.get(facts) or self._shapes(facts))
+        subject = self._with_any_adapters(subject, options)
         return longest_context(*beside(subject, options, staying), present, at_most)
 
     def glance(self, facts: ModelFacts, options: LoadOptions) -> Plan:
         """Quick enough for a list: no dry run, no alternatives. Raises PlimsollError."""
-        return make_plan(
-            self._subject(facts, options, self._dry_runs.get(facts) or self._shapes(facts)), options
-        )
+        subject = self._subject(facts, options, self._dry_runs.get(facts) or self._shapes(facts))
+        return make_plan(self._with_any_adapters(subject, options), options)
 
     def foresee(self, facts: ModelFacts, options: LoadOptions, shape: ModelShape | None = None) -> Plan:
         """For a model that is not on this computer yet. Without a shape, it goes by `facts.size_bytes`."""
@@ -107,6 +117,20 @@ class Planner:
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
         subject = Subject(facts, shape, self._loaders.named(name), hardware)
         return self._with_draft(subject, options.model_draft) if options.drafting else subject
+
+    def _with_adapters(self, subject: Subject, options: LoadOptions, work: Work | None = None) -> Subject:
+        """In place of any that its facts have from an earlier load."""
+        if not (self._adapters and "lora" in subject.loader.option_names):
+            return replace(subject, facts=replace(subject.facts, adapters=()))
+        chosen = self._adapters.choose(subject.facts, options, subject.loader.name, work)
+        facts = replace(subject.facts, adapters=chosen.adapters)
+        return replace(subject, facts=facts, adapter_notices=chosen.notices)
+
+    def _with_any_adapters(self, subject: Subject, options: LoadOptions) -> Subject:
+        """For a figure that is wanted even if an adapter does not suit, or has gone since the load."""
+        with contextlib.suppress(PlimsollError):
+            return self._with_adapters(subject, options)
+        return subject
 
     def _with_draft(self, subject: Subject, name: str | None) -> Subject:
         """A flag names it for every model of the run, so one that does not suit refuses none."""

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 
 from plimsoll.catalog import Catalog
 from plimsoll.core.errors import PlimsollError
@@ -23,15 +24,21 @@ class RememberedOptions:
         self._settings = settings
         self._flags = flags
         self._remembers = remembers
+        self._adapted: Path | None = None  # --lora is for one model: the first that loads with it
 
     def options_for(self, facts: ModelFacts, chosen: LoadOptions | None = None) -> LoadOptions:
         """`chosen` replaces both the saved options and this run's flags, but for the budget."""
         if chosen is None:
-            return LoadOptions().updated(self._saved(facts)).updated(self._flags.given())
+            flags = self._flags.given()
+            if self._adapted not in (None, facts.path):
+                flags = {name: value for name, value in flags.items() if name not in ("lora", "lora_scale")}
+            return LoadOptions().updated(self._saved(facts)).updated(flags)
         return chosen.updated({"memory_budget": self._flags.memory_budget} | chosen.given())
 
     def note_load(self, model: LoadedModel, chosen: LoadOptions | None, is_chosen: bool) -> None:
         """Flags are for one run, except that an override stays with the model that needed it."""
+        if self._flags.lora and model.options.lora == self._flags.lora:
+            self._adapted = self._adapted or model.facts.path
         key, before = self._key(model.facts), self._saved(model.facts)
         options = chosen.given() if chosen is not None and self._remembers else dict(before)
         options.pop("memory_budget", None)

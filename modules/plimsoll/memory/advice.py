@@ -32,7 +32,7 @@ class Advice:
 def advise(subject: Subject, asked: LoadOptions, programs: Sequence[Program] = ()) -> Advice:
     """`programs` are the other ones that take the most memory, largest first."""
     plan = make_plan(subject, asked)
-    warnings = [*plan.notices, *_about_mlock(subject, plan)]
+    warnings = [*plan.notices, *subject.adapter_notices, *_about_mlock(subject, plan)]
     if subject.draft_problem:
         warnings.append(f"The draft model is not used. {subject.draft_problem}")
     if subject.shape.rough:

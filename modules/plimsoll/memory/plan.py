@@ -32,6 +32,7 @@ class Subject:
     hardware: Hardware
     draft: tuple[ModelFacts, ModelShape] | None = None  # a draft model, which shares its worker
     draft_problem: str = ""  # why the one that was named is left out
+    adapter_notices: tuple[str, ...] = ()  # the adapters themselves are in `facts`
 
     @property
     def has_cache_types(self) -> bool:
@@ -119,6 +120,11 @@ def make_plan(subject: Subject, asked: LoadOptions) -> Plan:
 def plan_exactly(subject: Subject, options: LoadOptions) -> Plan:
     """For options that leave nothing automatic."""
     footprint = subject.costs.footprint(subject.facts, subject.shape, options, subject.hardware)
+    if size := sum(adapter.size_bytes for adapter in subject.facts.adapters):
+        on_gpu = size * footprint.gpu_layers // max(1, footprint.layers)  # each part lies with its layer
+        footprint = replace(
+            footprint, host=footprint.host + Cost(size - on_gpu), gpu=footprint.gpu + Cost(on_gpu)
+        )
     if subject.draft:
         draft = subject.costs.footprint(*subject.draft, draft_options(subject, options), subject.hardware)
         footprint = replace(
@@ -143,6 +149,7 @@ def draft_options(subject: Subject, options: LoadOptions) -> LoadOptions:
         "n_batch": min(options.n_batch, DRAFT_BATCH),
         "n_gpu_layers": 0 if options.n_gpu_layers == 0 else None,
         "n_cpu_moe": None,
+        "lora": (),
         "cache_type": options.cache_type if shape.cache_quantises else "f16",
     }
     options = options.model_copy(update=changes)

@@ -25,6 +25,7 @@ class About:
     switches: Mapping[str, Any] = field(default_factory=dict, hash=False)  # names that stand for a value
     slider: tuple[float, float, float] | None = None  # the usual range and a step; limits may be wider
     code: str = ""  # for one that is written in a formal language: an example
+    names: bool = False  # for a tuple of names, which follow one flag as words
     advanced: bool = False  # kept out of a newcomer's way
     has_effect: bool = True  # False for one that is only accepted, so that other programs' files load
 

@@ -1,6 +1,8 @@
 """Options that take effect when a model is loaded. None means automatic."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -12,6 +14,8 @@ _LLAMA_CPP_NAMES = (
     *("llamacpp_hf", "llamacpp-hf", "llama.cpp_hf", "llama.cpp-hf", "llama-cpp-hf"),
 )
 _TRANSFORMERS_NAMES = ("huggingface", "hf", "hugging_face", "hugging face")
+_LARGEST_SCALE = 100
+_OWN_SCALE = re.compile(r"(.+)@(-?(?:\d{1,2}(?:\.\d*)?|\.\d+))")
 
 
 class LoadOptions(Options):
@@ -120,6 +124,24 @@ class LoadOptions(Options):
             spellings={"off": "none"},
         ),
     ] = "none"
+    lora: Annotated[
+        tuple[str, ...],
+        About(
+            "Adapters",
+            "LoRA adapters to apply: names in the data folder's loras/, paths or hub ids. "
+            "NAME@0.5 gives one a scale of its own.",
+            names=True,
+        ),
+    ] = ()
+    lora_scale: Annotated[
+        float,
+        Field(ge=-_LARGEST_SCALE, le=_LARGEST_SCALE),
+        About(
+            "Adapter scale",
+            "How strongly the adapters act: 1 is as they were trained, and 0 is the model alone.",
+            slider=(0, 2, 0.05),
+        ),
+    ] = 1.0
     dtype: Annotated[
         Literal["float32", "bfloat16", "float16"] | None,
         About(
@@ -213,12 +235,20 @@ class LoadOptions(Options):
     ] = None
     force: Annotated[
         bool,
-        About("Load anyway", "Load it even if it does not fit. This is remembered for the model."),
+        About(
+            "Load anyway",
+            "Load it even if it does not fit, or an adapter names another model. "
+            "This is remembered for the model.",
+        ),
     ] = False
 
     @property
     def budget_bytes(self) -> int | None:
         return None if self.memory_budget is None else parse_bytes(self.memory_budget)
+
+    @property
+    def scaled_adapters(self) -> list[tuple[str, float]]:
+        return [(name, scale * self.lora_scale) for name, scale in map(_with_scale, self.lora)]
 
     @field_validator("loader", mode="before")
     @classmethod
@@ -229,12 +259,30 @@ class LoadOptions(Options):
             raise ValueError("it must be a loader's name, such as llama.cpp")
         return value.strip().lower()
 
+    @field_validator("lora", mode="before")
+    @classmethod
+    def _check_adapters(cls, value: object) -> tuple[str, ...]:
+        entries: Sequence[Any] = (
+            value if isinstance(value, list | tuple) else [] if value is None else [value]
+        )
+        if not all(isinstance(entry, str) and entry.isprintable() for entry in entries):
+            raise ValueError("it must be adapters' names, paths or hub ids")
+        kept = tuple(entry.strip() for entry in entries if entry.strip().lower() not in ("", "none"))
+        if len({_with_scale(entry)[0] for entry in kept}) < len(kept):
+            raise ValueError("it names an adapter twice. For a stronger effect, raise its scale")
+        return kept
+
     @field_validator("memory_budget", mode="before")
     @classmethod
     def _check_budget(cls, value: object) -> str | None:
         if value is not None and parse_bytes(str(value)) < MIB:
             raise ValueError("it must be a size such as 10.6GiB")
         return None if value is None else str(value)
+
+
+def _with_scale(entry: str) -> tuple[str, float]:
+    match = _OWN_SCALE.fullmatch(entry)
+    return (match[1], float(match[2])) if match else (entry, 1.0)
 
 
 # Those that are not any one loader's.

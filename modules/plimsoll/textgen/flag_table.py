@@ -29,7 +29,8 @@ SHARED = frozenset(
         eta-cutoff xtc-probability xtc-threshold adaptive-target adaptive-decay repetition-penalty
         presence-penalty frequency-penalty repetition-penalty-range dry-multiplier dry-base dry-allowed-length
         dry-sequence-breakers encoder-repetition-penalty no-repeat-ngram-size mirostat-mode mirostat-tau
-        mirostat-eta penalty-alpha guidance-scale do-sample temperature-last sampler-priority mmproj""",
+        mirostat-eta penalty-alpha guidance-scale do-sample temperature-last sampler-priority mmproj lora
+        lora-dir""",
         0,
     )
 )
@@ -76,12 +77,11 @@ UNUSED: Mapping[str, Unused] = MappingProxyType(
         image-model image-model-dir image-quant llama-bits llama-cpp-seed local-rank model-type
         multimodal-pipeline n-gqa num-experts-per-token nvme-offload-dir public-api-id quant-type rms-norm-eps
         rwkv-strategy spec-ngram-min-hits spec-ngram-size-m spec-ngram-size-n spec-type tokenizer-dir
-        tp-backend wbits ubatch-size threads-batch draft-max lora-dir""",
+        tp-backend wbits ubatch-size threads-batch draft-max""",
         1,
     )
     | _each("gpu-memory percent pre-layer", "+")
     | _each("pin-weight", "?")
-    | _each("lora", "+", "no adapter is applied; merge it into the model")
     | _each("model-menu", 0, "choose on the Model tab, or give --model")
     | _each("trust-remote-code", 0, "a model's own code is never run")
     | _each("public-api", 0, "no tunnel is opened")

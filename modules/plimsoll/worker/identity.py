@@ -3,6 +3,7 @@
 import hashlib
 import json
 from importlib import metadata
+from pathlib import Path
 
 from plimsoll import __version__
 from plimsoll.core.model import ModelFacts
@@ -22,6 +23,7 @@ def identity(facts: ModelFacts, report: LoadReport) -> str:
     values = options.model_dump(mode="json", exclude=_WITHOUT_EFFECT)
     if options.rope_scaling != "none":
         values["n_ctx"] = options.n_ctx  # which sets how far positions are stretched
+    values["lora"] = [(each.scale, str(each.weights), _marks(each.files)) for each in facts.adapters]
     libraries = all_loaders()[options.loader].libraries.values() if options.loader else ()
     versions = [__version__, *map(metadata.version, libraries)]
     described = json.dumps(
@@ -38,5 +40,8 @@ def _files(facts: ModelFacts) -> list[object]:
         else [facts.path]
     )
     projector = [facts.projector] if facts.projector and facts.projector.exists() else []
-    marks = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in (*files, *projector)]
-    return [str(facts.path.resolve()), facts.size_bytes, marks]
+    return [str(facts.path.resolve()), facts.size_bytes, _marks(files + projector)]
+
+
+def _marks(files: list[Path]) -> list[object]:
+    return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]

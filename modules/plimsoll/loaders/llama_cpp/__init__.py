@@ -13,7 +13,7 @@ class LlamaCppLoader:
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "n_gpu_layers", "cache_type"),
         *("threads", "mmap", "mlock", "n_seq"),
-        *("n_cpu_moe", "cpu_moe", "rope_scaling"),
+        *("n_cpu_moe", "cpu_moe", "rope_scaling", "lora", "lora_scale"),
         *("flash_attention", "drafting", "model_draft", "mmproj"),
     )
 

@@ -12,6 +12,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import MOST_DRAFTED, LoadReport
+from plimsoll.loaders.llama_cpp.adapters import apply_adapters
 from plimsoll.loaders.llama_cpp.library import Device, Library
 from plimsoll.loaders.llama_cpp.sequences import LlamaSequences
 from plimsoll.loaders.llama_cpp.tokenizer import GgufTokenizer
@@ -75,6 +76,7 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
         options = options.updated({"flash_attention": True})
     work.report("Setting up the context")
     context = _make_context(library, model, options)
+    apply_adapters(library, model, context, facts, work)
     if any("failed to mlock" in line for line in library.warnings):
         notices.append(
             "The weights could not be locked in memory. Raise the limit (`ulimit -l`) or turn mlock off."

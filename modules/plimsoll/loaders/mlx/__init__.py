@@ -15,7 +15,7 @@ class MlxLoader:
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "cache_type", "dtype"),
         *("load_in_4bit", "load_in_8bit", "n_seq", "rope_scaling"),
-        *("drafting", "model_draft"),
+        *("drafting", "model_draft", "lora", "lora_scale"),
     )
 
     def __init__(self) -> None:

@@ -12,6 +12,7 @@ from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
 from plimsoll.loaders.mlx import network as networks
 from plimsoll.loaders.mlx import rope, trials
+from plimsoll.loaders.mlx.adapters import apply_adapters
 from plimsoll.loaders.mlx.config import Config, apply_rope_scaling, read_config, text_part
 from plimsoll.loaders.mlx.corrections import correct_layers
 from plimsoll.loaders.mlx.limits import MemoryLimits, memory_limits
@@ -87,6 +88,7 @@ def _build(facts: ModelFacts, config: Config, options: LoadOptions, work: Work) 
         networks.cast(network, precision.dtype)
     if precision.bits:
         networks.quantise(network, precision.bits)
+    apply_adapters(network, facts, work)
     networks.use_own_head(network)
     return network, precision
 

@@ -22,7 +22,7 @@ class TransformersLoader:
     option_names: tuple[str, ...] = (
         *("n_ctx", "n_batch", "n_gpu_layers", "threads", "dtype"),
         *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq", "rope_scaling"),
-        *("drafting", "model_draft", "mmproj"),
+        *("drafting", "model_draft", "mmproj", "lora", "lora_scale"),
     )
     checked_options: tuple[str, ...] = ("load_in_4bit", "load_in_8bit")
 

@@ -12,6 +12,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.transformers.adapters import apply_adapters
 from plimsoll.loaders.transformers.caches import Network
 from plimsoll.loaders.transformers.checkpoint import (
     Checkpoint,
@@ -70,6 +71,7 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
         finish_quantising(model)
         if keeps_16_bits(facts, checkpoint.traits, settled, hardware):
             make_compact(model, work)
+    apply_adapters(model, facts, work)
     processor, why_blind = _picture_processor(facts, checkpoint.config)
     caches = SeparateCaches(model) if processor else choose_caches(model, settled.options)
     device, offload_notice = _describe_device(model, settled)

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from plimsoll.catalog.adapters.finding import adapters_in
+from plimsoll.catalog.paths import visible_children
 from plimsoll.core.errors import PlimsollError
 from plimsoll.textgen.importing.ledger import digest
 from plimsoll.textgen.importing.move import Move
@@ -15,6 +17,17 @@ def link_projectors(move: Move) -> None:
             if path.suffix.lower() != ".gguf" or not path.is_file():
                 raise PlimsollError("It is not a GGUF file.")
             _link(move, "Vision projectors", path, move.home.folders.projectors)
+
+
+def link_adapters(move: Move) -> None:
+    for folder in move.source.folders_of("loras", "--lora-dir"):
+        inside = {name.partition("/")[0] for name in adapters_in(folder)}
+        for path in (Path(child) for child in visible_children(folder)):
+            with move.report.trying(move.source.name_of(path)):
+                if path.name in inside:
+                    _link(move, "Adapters", path, move.home.folders.adapters)
+                elif not path.name.startswith("place-your-"):
+                    raise PlimsollError("It is neither a folder with adapter_config.json nor a GGUF file.")
 
 
 def projector_path(source: Source, named: str) -> str:

@@ -21,7 +21,7 @@ _MODELS, _SETTINGS = "Models, used where they lie", "Settings of models"
 def import_models(move: Move, templates: Mapping[str, str]) -> None:
     """`templates` has their stems here, by their stems there."""
     move.work.report("Looking at the models")
-    folders = list(dict.fromkeys(move.source.model_folders()))
+    folders = list(dict.fromkeys(move.source.folders_of("models", "--model-dir")))
     for folder in folders:
         with move.report.trying(str(folder)):
             _add_folder(move, folder)

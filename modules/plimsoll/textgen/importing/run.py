@@ -20,10 +20,6 @@ from plimsoll.textgen.importing.source import Source
 
 _TEMPLATES = ("instruction-templates", "characters/instruction-following")
 _FLAT = ("characters", "users", "presets", "grammars", "prompts", "logs/notebook", *_TEMPLATES)
-_NO_USE = {
-    "loras": "Plimsoll applies no LoRA adapters.",
-    "training": "Plimsoll does not train models.",
-}
 
 
 def import_textgen(folder: str, home: Home, work: Work) -> Report:
@@ -45,6 +41,7 @@ def import_textgen(folder: str, home: Home, work: Work) -> Report:
         import_settings(move, found, presets, persona)
         import_models(move, templates)
         links.link_projectors(move)
+        links.link_adapters(move)
         _name_the_rest(move)
     return report
 
@@ -74,6 +71,5 @@ def _name_the_rest(move: Move) -> None:
             if read_flags_file(path) not in ([], read_flags_file(folders.data / FLAGS_FILE)):
                 why = f"Its flags may open ports or run extensions. To use them, copy it into {folders.data}."
                 report.leave(FLAGS_FILE, why)
-    for name, why in _NO_USE.items():
-        if source.children(name):
-            report.leave(f"{name}/", why)
+    if source.children("training"):
+        report.leave("training/", "Plimsoll does not train models.")

@@ -64,13 +64,14 @@ class Source:
     def existing(self, *names: str) -> list[Path]:
         return [home / name for home in self.homes for name in names if os.path.lexists(home / name)]
 
-    def model_folders(self) -> Iterator[Path]:
-        yield from filter(is_folder, self.existing("models"))
+    def folders_of(self, usual: str, moved_by: str) -> Iterator[Path]:
+        """The usual one, and those that a flag in CMD_FLAGS.txt names."""
+        yield from filter(is_folder, self.existing(usual))
         for path in self.existing(FLAGS_FILE):
             with contextlib.suppress(PlimsollError):  # the report names the file in any case
                 words = [part for word in read_flags_file(path) for part in word.split("=", 1)]
                 for flag, value in itertools.pairwise(words):
-                    if flag == "--model-dir":
+                    if flag == moved_by:
                         yield path_from(str(self.root / os.path.expanduser(value)))  # noqa: PTH111
 
     def extensions(self) -> list[Path]:

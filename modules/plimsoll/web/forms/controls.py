@@ -85,6 +85,8 @@ def build_control(option: Option) -> Control:
         return _AutomaticSlider(option) if option.default is None else Slider(option)
     if option.about.code:
         return _Code(option)
+    if option.about.names:
+        return _Names(option)
     if option.kind is tuple:
         return _Lines(option)
     return _Mapping(option) if option.kind is dict else _Field(option)
@@ -133,6 +135,29 @@ def menu_of(names: Collection[str], chosen: str | None) -> dict[str, Any]:
     """An update for a menu whose choices come and go. `chosen` stays among them, marked if it has gone."""
     gone = [(f"{chosen} (not available)", chosen)] if chosen and chosen not in names else []
     return gr.update(choices=[("Automatic", _AUTOMATIC), *((name, name) for name in names), *gone])
+
+
+class _Names(Control):
+    """Several, picked from a list that the form fills, or typed."""
+
+    def _build(self) -> list[Component]:
+        about = self.option.about
+        menu = gr.Dropdown(
+            [],
+            value=[],
+            multiselect=True,
+            allow_custom_value=True,
+            label=about.label,
+            info=about.help,
+            interactive=True,
+        )
+        return [menu]
+
+    def show(self, value: Any) -> Updates:
+        return {self.inputs[0]: list(value)}
+
+    def read(self, *entered: Any) -> Any:
+        return entered[0] or []
 
 
 class Slider(Control):

@@ -114,6 +114,7 @@ class LoadForm:
         names = scope.names if scope else ("loader",) if facts and not facts.problem else ()
         updates: Updates = {self._why: as_text(scope.why if scope else "")}
         updates[self._controls["loader"].inputs[0]] = menu_of(self._app.loaders.by_name, options.loader)
+        updates[self._controls["lora"].inputs[0]] = gr.update(choices=self._app.adapters.names())
         for name, control in self._controls.items():
             updates[control.box] = gr.update(visible=name in names)
         if scope:

@@ -11,6 +11,8 @@ from plimsoll.memory.budget import Pool
 
 View = dict[str, Any]
 
+_SHOWN_APART = ("n_ctx", "n_gpu_layers", "lora", "lora_scale")
+
 
 def plan(app: App, advice: Advice) -> View:
     status = running(advice.subject.facts, app.engine.statuses())
@@ -91,10 +93,12 @@ def _loaded_figures(model: LoadedModel, advice: Advice | None) -> list[tuple[str
         layers = advice.plan.layers if advice else 0
         figures.append(("Layers on the GPU", f"{on_gpu} of {layers}" if layers else str(on_gpu)))
     figures.append(("Context", f"{model.n_ctx:,} tokens"))
+    if adapters := model.facts.adapters:
+        figures.append(("Adapter" if len(adapters) == 1 else "Adapters", ", ".join(map(str, adapters))))
     declared = model.options.declared()
     for name in advice.subject.loader.option_names if advice else ():
         value, about = getattr(model.options, name), declared[name].about
-        if name not in ("n_ctx", "n_gpu_layers") and value not in (None, "none") and not about.advanced:
+        if name not in _SHOWN_APART and value not in (None, "none") and not about.advanced:
             figures.append((about.label, _words(value)))
     return figures
 
@@ -104,4 +108,6 @@ def _words(value: object) -> str:
         return "On" if value else "Off"
     if value is None:
         return "Automatic"
+    if isinstance(value, tuple):
+        return ", ".join(value) or "None"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,1 @@
+"""LoRA adapters: finding, reading, matching and converting them. `shelf.py` is the way in."""
