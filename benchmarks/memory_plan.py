@@ -3,6 +3,7 @@
 python benchmarks/memory_plan.py LOADER:MODEL:N_CTX[:OPTION=VALUE...]...
 """
 
+import io
 import random
 import re
 import sys
@@ -11,10 +12,15 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from PIL import Image
+
 from plimsoll.app import Runtime
 from plimsoll.core.events import Done
 from plimsoll.core.folders import Folders
+from plimsoll.core.picture_files import read_picture
+from plimsoll.core.prompt import Prompt
 from plimsoll.core.units import MIB
+from plimsoll.engine.backend import Backend
 from plimsoll.engine.job import Request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -29,13 +35,25 @@ def peak_bytes(pid: int | None) -> int:
     return int(match[1]) * 1024
 
 
+def look_at_a_photograph(backend: Backend) -> None:
+    file = io.BytesIO()
+    Image.effect_noise((4000, 3000), 50).save(file, "JPEG")
+    picture = read_picture(file.getvalue())
+    prompt = Prompt(f"{picture.mark}This is", pictures=(picture,))
+    *_, last = backend.submit(Request(prompt, SamplingOptions(max_new_tokens=NEW_TOKENS)))
+    assert isinstance(last, Done), last
+
+
 def measure(runtime: Runtime, case: str) -> None:
     loader, model, n_ctx, *settings = case.split(":")
     options = LoadOptions().updated(
         {"loader": loader, "n_ctx": n_ctx, **dict(item.split("=") for item in settings)}
     )
     backend = runtime.models.load(model, options)
-    facts = backend.wait_until_ready().facts
+    loaded = backend.wait_until_ready()
+    facts = loaded.facts
+    if not loaded.blindness:
+        look_at_a_photograph(backend)
     prompt = random.Random(0).choices(range(100, 30_000), k=int(n_ctx) - NEW_TOKENS)
     *_, last = backend.submit(Request(prompt, SamplingOptions(ban_eos_token=True)))
     status = backend.status()

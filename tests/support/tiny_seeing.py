@@ -11,7 +11,7 @@ _TEMPLATE = (
     "{% if part.type == 'image' %}PICTURE{% else %}{{ part.text }}{% endif %}{% endfor %}<|im_end|>\n"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
-_TEXT = _COMMON | _ATTENTION | {"vocab_size": 49344, "head_dim": 64}
+_TEXT = _COMMON | _ATTENTION | {"vocab_size": 49344, "head_dim": 64, "pad_token_id": 0}
 _TOWER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 _TOWER |= {"image_size": 64, "patch_size": 8, "initializer_range": 0.1}
 _QWEN_TOWER = {"depth": 3, "num_heads": 2, "patch_size": 14, "initializer_range": 0.1}
@@ -97,7 +97,7 @@ def build_seeing_model(family, folder, tokenizer_folder):
     name, config, written, images, processor = SEEING_FAMILIES[family](tokenizer.convert_tokens_to_ids)
     tokenizer.chat_template = _TEMPLATE.replace("PICTURE", written)
     torch.manual_seed(0)
-    config = getattr(transformers, f"{name}Config")(**config, tie_word_embeddings=False, pad_token_id=2)
+    config = getattr(transformers, f"{name}Config")(**config, tie_word_embeddings=False, pad_token_id=0)
     model = transformers.AutoModelForImageTextToText.from_config(config)
     for weights in model.parameters():  # some projectors start at zero, and would hide the picture
         if weights.ndim > 1 and not weights.any():

@@ -7,12 +7,14 @@ from typing import Any, Protocol
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
+from plimsoll.core.units import MIB
 from plimsoll.options.load import LoadOptions
 
 # Snapshots that the worker keeps of a cache that cannot rewind.
 CHECKPOINTS = 8
 # What a draft model reads in one step. It is small, so that catching up with a prompt does not hold up Stop.
 DRAFT_BATCH = 64
+_PIXELS = 96 * MIB
 BYTES_PER_CACHE_VALUE: Mapping[str, float] = {"f16": 2.0, "q8_0": 34 / 32, "q4_0": 18 / 32}
 
 
@@ -36,6 +38,11 @@ class Cost:
             self.compute + other.compute,
             self.runtime + other.runtime,
         )
+
+
+def looking_bytes(tower_bytes: int) -> int:
+    """A picture's pixels and the tower's activations. The larger towers also take more patches at once."""
+    return _PIXELS + tower_bytes // 2 if tower_bytes else 0
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ def encode_prompt(
     fragments = [text[start:end] for start, end in itertools.pairwise(edges)]
     cores = {}
     for at in [at for at, fragment in enumerate(fragments) if fragment in pictures]:
-        before, cores[at], after = _without_spaces(tokenizer, pictures[fragments[at]])
-        fragments[at - 1], fragments[at + 1] = fragments[at - 1] + before, after + fragments[at + 1]
+        lead, cores[at], tail = _without_spaces(tokenizer, pictures[fragments[at]])
+        fragments[at - 1], fragments[at + 1] = fragments[at - 1] + lead, tail + fragments[at + 1]
     first, *rest = fragments
     tokens = tokenizer.encode(first, prompt.add_special_tokens and not rest)
     if rest:

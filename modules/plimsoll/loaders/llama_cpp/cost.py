@@ -7,7 +7,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import Layer, ModelShape
 from plimsoll.core.units import MIB
-from plimsoll.loaders.cost import BYTES_PER_CACHE_VALUE, CHECKPOINTS, Cost, Footprint
+from plimsoll.loaders.cost import BYTES_PER_CACHE_VALUE, CHECKPOINTS, Cost, Footprint, looking_bytes
 from plimsoll.options.load import LoadOptions
 
 _BARE_PROCESS = 62 * MIB
@@ -92,6 +92,8 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
         + _BYTES_PER_WORD * shape.vocabulary
         + (_CARD_DRIVER if hardware.gpus and not hardware.apple_silicon else 0),
     )
+    projector = Cost(weights=shape.senses_bytes, compute=looking_bytes(shape.senses_bytes))
+    host, gpu = (host, gpu + projector) if gpu_layers else (host + projector, gpu)
     return Footprint(host, gpu, gpu_layers, count + 1)
 
 

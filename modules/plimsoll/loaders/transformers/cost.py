@@ -10,7 +10,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import Layer, ModelShape
 from plimsoll.core.units import MIB
-from plimsoll.loaders.cost import CHECKPOINTS, Cost, Footprint
+from plimsoll.loaders.cost import CHECKPOINTS, Cost, Footprint, looking_bytes
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.placement import KEPT_FREE_ON_A_CARD, keeps_16_bits, maps_in_place
 from plimsoll.loaders.transformers.precision import (
@@ -53,9 +53,10 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     unpacks = quantisation == "mxfp4" or (quantisation == "fp8" and not computes_in_fp8(device, runtime))
     layers = _layer_bytes(shape, options, unpacks)
     in_place = maps_in_place(facts, settled, any(layer.expert_bytes for layer in shape.layers))
-    # A mapped tower for images is never touched.
-    ends = int(cast * (shape.input_bytes + shape.output_bytes + (0 if in_place else shape.senses_bytes)))
+    tower = shape.senses_bytes if _sees(facts) or not in_place else 0  # a mapped one may never be touched
+    ends = int(cast * (shape.input_bytes + shape.output_bytes + tower))
     cache, working = cache_bytes(facts, shape, options), _working_bytes(facts, shape, options, device)
+    working += looking_bytes(int(cast * tower)) if _sees(facts) else 0
     loading = 0 if in_place else _loading_bytes(facts, shape, bits)
     process = _BARE_PROCESS + _BYTES_PER_WORD * shape.vocabulary + (_BITSANDBYTES if bits else 0)
     count = len(layers)
@@ -87,7 +88,7 @@ def cache_bytes(facts: ModelFacts, shape: ModelShape, options: LoadOptions) -> i
     n_ctx, width = options.n_ctx, _width(options.dtype)
     if facts.encoder_decoder:  # sources have a pool of half the size
         return width * shape.cache_values * (n_ctx + n_ctx // 2)
-    packed = _is_packed(shape, options)
+    packed = _is_packed(facts, shape, options)
 
     def tokens(layer: Layer) -> int:
         if packed or not layer.window:
@@ -100,10 +101,15 @@ def cache_bytes(facts: ModelFacts, shape: ModelShape, options: LoadOptions) -> i
     return width * sum(layer.cache_values * tokens(layer) for layer in shape.layers) + states
 
 
-def _is_packed(shape: ModelShape, options: LoadOptions) -> bool:
+def _sees(facts: ModelFacts) -> bool:
+    return facts.sees and facts.architecture in families.SEEING
+
+
+def _is_packed(facts: ModelFacts, shape: ModelShape, options: LoadOptions) -> bool:
     """As `methods.choose_caches` will find."""
     return (
         shape.family in families.PACKED
+        and not _sees(facts)
         and options.attn_implementation != "flash_attention_2"
         and not any(x.window and x.window * options.n_seq < (options.n_ctx or 0) for x in shape.layers)
     )
@@ -145,7 +151,7 @@ def _working_bytes(facts: ModelFacts, shape: ModelShape, options: LoadOptions, d
     """One layer's activations for a batch at the end of the context."""
     assert options.n_ctx
     width, batch, keys = _width(options.dtype), min(options.n_batch, options.n_ctx), options.n_ctx
-    packed = _is_packed(shape, options)
+    packed = _is_packed(facts, shape, options)
     if facts.encoder_decoder:
         keys = min(keys, facts.trained_context or 512)
         batch = min(options.n_ctx, max(keys, _LONGEST_SOURCE))
