@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 
 from plimsoll.catalog.adapters.shelf import AdapterShelf
+from plimsoll.catalog.projectors import with_projector
 from plimsoll.catalog.shapes import read_shape
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Hardware, Program
@@ -19,6 +21,7 @@ from plimsoll.core.work import Work
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders
 from plimsoll.loaders.embedding import EmbeddingLoader, library_for
+from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.hardware import refresh_hardware
 from plimsoll.memory.longer_context import longest_context
@@ -33,7 +36,7 @@ _DRY_RUN_SECONDS = 60
 
 
 class Planner:
-    """`find` gives the facts of a draft model."""
+    """`find` gives the facts of a draft model. `projectors` is the folder of those that go by name."""
 
     def __init__(
         self,
@@ -41,7 +44,9 @@ class Planner:
         loaded: Callable[[], Sequence[BackendStatus]],
         find: Callable[[str], ModelFacts],
         adapters: AdapterShelf | None = None,
+        projectors: Path | None = None,
     ) -> None:
+        self._projectors = projectors
         self._adapters = adapters
         self._find = find
         self._loaders = loaders
@@ -58,7 +63,7 @@ class Planner:
         if (subject.loader.name, facts.kind) == ("llama.cpp", "language") and self._loaders.state(
             "llama.cpp"
         ).usable:
-            subject = replace(subject, shape=self._dry_run(subject))
+            subject = self._subject(facts, options, self._dry_run(facts, subject.loader))
         subject = self._with_adapters(subject, options)
         advice = advise(subject, options)
         return advise(subject, options, self._other_programs()) if advice.plan.verdict == "tight" else advice
@@ -115,6 +120,7 @@ class Planner:
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
+        facts, shape = with_projector(facts, shape, options, name, self._projectors)
         subject = Subject(facts, shape, self._loaders.named(name), hardware)
         return self._with_draft(subject, options.model_draft) if options.drafting else subject
 
@@ -162,12 +168,11 @@ class Planner:
             self._programs = (time.monotonic(), read_programs())
         return self._programs[1]
 
-    def _dry_run(self, subject: Subject) -> ModelShape:
+    def _dry_run(self, facts: ModelFacts, loader: Loader) -> ModelShape:
         """Where it fails, the header's figures stand; the load itself will say what is wrong."""
-        facts, loader = subject.facts, subject.loader
         with self._dry_running:
             if facts not in self._dry_runs:
-                shape = subject.shape
+                shape = self._shapes(facts)
                 service = Service(
                     f"{loader.package}.dry_run:DryRun", role="A dry run", environment=loader.environment
                 )
