@@ -74,7 +74,9 @@ class Runtime:
         self.engine = Engine(queue_limit)
         self.room = Room(self.engine)
         self.adapters = AdapterShelf(folders, self.catalog)
-        self.planner = Planner(self.loaders, self.engine.all_statuses, self.catalog.find, self.adapters)
+        self.planner = Planner(
+            self.loaders, self.engine.all_statuses, self.catalog.find, self.adapters, folders.projectors
+        )
         self.models = Models(
             self.engine,
             self.room,
