@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from plimsoll.app import App
 from plimsoll.chats.attachments.stored import attachments_of
 from plimsoll.chats.functions.record import rounds_in
+from plimsoll.chats.pictures.stored import pictures_of
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
@@ -102,7 +103,9 @@ def test_attachments_reasoning_and_function_calls(moved):
     assert (document.name, document.text) == ("tides.txt", "High tide 06:10\nHigh tide 18:35\n")
     assert (answered.reasoning, answered.content[:9]) == ("The note lists two tides.", "High tide")
     assert answered.model == "tiny-chat-1b-Q4_K_M.gguf"
-    assert attachments_of(pictured)[0].name == "swatch.png"
+    [swatch] = pictures_of(pictured)
+    assert (swatch.name, attachments_of(pictured)) == ("swatch.png", ())
+    assert app.chats.read_picture(chat_id, swatch.key).width == swatch.width
     assert "data:image/png;base64,iVBOR" in json.dumps(list(app.chats.export(chat_id)))
     [[call]] = (each.calls for each in rounds_in(calculated.extras))
     assert (call.name, call.arguments, call.state) == ("calculate", '{"expression": "17 * 23"}', "done")

@@ -28,6 +28,9 @@ class ScriptedChats:
     def live(self, chat):
         return self.branch[-1] if self.branch[-1].state == "streaming" else None
 
+    def all_live(self, chat):
+        return [reply] if (reply := self.live(chat)) else []
+
     def summary(self, chat):
         return None
 

@@ -21,7 +21,7 @@ from plimsoll.web.guard import LoginRequired, NothingFromOutside
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
 from plimsoll.web.parts import STATIC_FOLDER, STATIC_ROUTE, head
-from plimsoll.web.pictures import send_picture
+from plimsoll.web.pictures import SENT_ROUTE, UNSENT_ROUTE, send_chat_picture, send_picture
 from plimsoll.web.rebuilding import Rebuilding
 from plimsoll.web.theme import build_theme
 
@@ -47,9 +47,17 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
     def picture(folder: str, name: str) -> Response:
         return send_picture(app.library, folder, name)
 
+    @site.get(SENT_ROUTE)
+    def sent_picture(chat: str, key: str, small: bool = False) -> Response:
+        return send_chat_picture(app.chats, chat, key, small)
+
+    @site.get(UNSENT_ROUTE)
+    def unsent_picture(ticket: str, small: bool = False) -> Response:
+        return send_chat_picture(app.chats, None, ticket, small)
+
     @site.post(UPLOAD_ROUTE)
     async def document_upload(request: Request) -> Response:
-        return await receive_document(app.attachments.tray, request)
+        return await receive_document(app.attachments.tray, app.chats.unsent_pictures, request)
 
     @site.websocket("/live")
     async def live(socket: WebSocket) -> None:

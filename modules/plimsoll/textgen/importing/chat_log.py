@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from plimsoll.chats.attachments.stored import as_plain, pack
+from plimsoll.chats.attachments.stored import as_plain, attachments_of, pack
 from plimsoll.chats.message import Message, Role
-from plimsoll.core.errors import PlimsollError
+from plimsoll.chats.pictures.stored import NamedPicture, picture_extras
+from plimsoll.core.errors import BadInput, PlimsollError
+from plimsoll.core.picture import Picture
+from plimsoll.core.picture_files import read_data_url
 from plimsoll.documents.document import Document
 from plimsoll.documents.reading.cleaning import clean_name, clean_text
 from plimsoll.textgen.importing.ledger import digest
@@ -20,7 +23,8 @@ from plimsoll.textgen.importing.replies import in_our_form
 
 _MARKER = "<|BEGIN-VISIBLE-CHAT|>"
 _ROLES: tuple[Role, Role] = ("user", "assistant")
-_PICTURE = "Plimsoll shows and reads no pictures. This one is kept in the chat's JSON export."
+_NO_PICTURE = "(A picture, which cannot be shown here.)"
+_KEPT = "is kept in the chat's JSON export."
 _SHOWN_OTHERWISE = "textgen showed some text otherwise, such as translated. The text that the model saw came."
 _EXAMPLES = "Example dialogue that textgen hid before the greeting is now the chat's system prompt."
 
@@ -39,6 +43,7 @@ class Turn:
 class ChatLog:
     turns: list[Turn] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
+    pictures: dict[str, Picture] = field(default_factory=dict)
     examples: str = ""
     greets: bool = False
     remarks: dict[str, None] = field(default_factory=dict)  # in order, each once
@@ -64,6 +69,12 @@ def read_chat_log(content: bytes) -> ChatLog:
     return log
 
 
+def documents_of(message: Message) -> list[Any] | None:
+    """Without those that stand for a picture, as every picture once came."""
+    pairs = zip(message.extras.get("attachments") or (), attachments_of(message), strict=False)
+    return [plain for plain, each in pairs if not any(_KEPT in it for it in each.notices)] or None
+
+
 def _fields(content: bytes) -> Mapping[str, Any]:
     try:
         fields = json.loads(content, parse_constant=lambda name: None, strict=False)
@@ -86,8 +97,10 @@ def _rows(rows: object) -> list[tuple[str, str]]:
 
 
 def _turn(role: Role, text: str, facts: Mapping[str, Any], log: ChatLog) -> Turn | None:
-    attachments = [_attachment(each, log) for each in as_mappings(facts.get("attachments"))]
-    extras = {"attachments": attachments} if attachments else {}
+    attached = [_attachment(each, log) for each in as_mappings(facts.get("attachments"))]
+    documents = [each for each in attached if not isinstance(each, NamedPicture)]
+    extras = {"attachments": documents} if documents else {}
+    extras |= picture_extras([each for each in attached if isinstance(each, NamedPicture)])
 
     def version(content: str, own: Mapping[str, Any]) -> tuple[Message, float | None]:
         message = Message(0, role, content, model=as_text(facts.get("model_name")) or None, extras=extras)
@@ -106,12 +119,19 @@ def _turn(role: Role, text: str, facts: Mapping[str, Any], log: ChatLog) -> Turn
 
 
 def _attachment(fields: Mapping[str, Any], log: ChatLog) -> Any:
+    """A NamedPicture, or what a message's extras keep of a document."""
     name, text = clean_name(as_text(fields.get("name"))), clean_text(as_text(fields.get("content")))
     notices = (f"From {url}",) if (url := as_text(fields.get("url"))) else ()
     if picture := as_text(fields.get("image_data")):
-        log.files[f"picture/{digest(picture)}/{name}"] = picture
-        log.remarks["Attached pictures are kept in the chat's JSON export, but are not shown or read."] = None
-        text, notices = "(A picture, which cannot be shown here.)", (_PICTURE,)
+        try:
+            named = NamedPicture(name, read_data_url(picture, name))
+        except BadInput as error:
+            log.files[f"picture/{digest(picture)}/{name}"] = picture
+            log.remarks[f"{error} It {_KEPT}"] = None
+            text, notices = _NO_PICTURE, (f"This picture could not be read. It {_KEPT}",)
+        else:
+            log.pictures[named.key] = named.picture
+            return named
     attachment, file = pack(Document(name, text, notices=notices))
     log.files[attachment.key] = file
     return as_plain(attachment)

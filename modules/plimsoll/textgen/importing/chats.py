@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from plimsoll.catalog.paths import is_folder
 from plimsoll.chats.message import Message
+from plimsoll.chats.pictures.stored import pictures_of
 from plimsoll.chats.setup import ChatSetup
 from plimsoll.chats.store import ChatStore, NoSuchChat, StoredChat
 from plimsoll.chats.text import checked_title, title_from
 from plimsoll.core.errors import PlimsollError
-from plimsoll.textgen.importing.chat_log import ChatLog, read_chat_log
+from plimsoll.textgen.importing.chat_log import ChatLog, documents_of, read_chat_log
 from plimsoll.textgen.importing.ledger import digest
 from plimsoll.textgen.importing.move import Move
 from plimsoll.textgen.importing.source import below, read_file
@@ -93,7 +94,7 @@ def _store(
     if sum(len(turn.versions) for turn in log.turns) <= log.greets:
         raise PlimsollError("It is empty, or holds only a greeting.")
     said = [[_identity(message) for message, _ in turn.versions] for turn in log.turns]
-    as_it_is = digest("Chats", place.character, said)
+    as_it_is = digest("Chats", place.character, said, *log.pictures)
     chat_id = _path_key(path)
     # An update of textgen moves or copies its logs, which keep their names and how they open.
     by_name = digest("Chat", move.source.name_of(path), [each[0] for each in said[: log.greets + 1]])
@@ -143,6 +144,7 @@ def _add_turns(chat: StoredChat, log: ChatLog) -> bool:
     # Of two equal versions, the selected one has the later messages.
     stored = sorted(chat.everything(), key=lambda pair: pair[1])
     here = {(message.parent_id, _identity(message)): message.id for message, _ in stored}
+    extras = {message.id: message.extras for message, _ in stored}
     parent: int | None = None
     passed = {parent}
     for turn in log.turns:
@@ -152,17 +154,21 @@ def _add_turns(chat: StoredChat, log: ChatLog) -> bool:
                 message_id = chat.add(parent, message).id
                 if time:
                     chat.backdate(message_id, time)
+            elif pictures_of(message) and "pictures" not in extras[message_id]:  # it came when none could
+                others = {key: value for key, value in extras[message_id].items() if key != "attachments"}
+                chat.set_extras(message_id, {**others, **message.extras})
             ids.append(message_id)
         parent = ids[turn.selected]
         passed.update(ids)
     if end := parent if shown in passed else shown:
         chat.select(end)
     chat.keep_files(log.files)
+    chat.keep_pictures(log.pictures)
     return not passed <= {None, *here.values()}
 
 
 def _identity(message: Message) -> str:
-    return digest(message.role, message.reasoning, message.content, message.extras.get("attachments"))
+    return digest(message.role, message.reasoning, message.content, documents_of(message))
 
 
 def _title(log: ChatLog) -> str:

@@ -4,8 +4,8 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.chats import archive
-from plimsoll.web.live import chat_views
-from plimsoll.web.live.document_actions import tickets_in
+from plimsoll.web.live import chat_models, chat_views
+from plimsoll.web.live.document_actions import of_documents, tickets_in
 from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.live.later import Later
 
@@ -59,7 +59,19 @@ class ChatActions:
     # `isinstance` checks the arguments, and takes no dict[str, Any].
     def on_send(self, chat: str | None, text: str, begin: str, after: int | None, extras: dict) -> str:  # type: ignore[type-arg]
         self._feeds.transcript.trim()
-        return self._app.attachments.send(chat, text, tickets_in(extras), begin, after)
+        tickets, tray = tickets_in(extras), self._app.chats.unsent_pictures
+        chat = self._app.attachments.send(
+            chat, text, of_documents(tickets), begin, after, tray.among(tickets)
+        )
+        for ticket in tickets:
+            tray.remove(ticket)
+        return chat
+
+    def on_model_choices(self) -> Later:
+        return Later(lambda: chat_models.choices(self._app))
+
+    def on_answering_models(self, second: str | None) -> Later:
+        return Later(lambda: chat_models.answering(self._app, second))
 
     def on_stop(self, chat: str) -> None:
         self._app.chats.stop(chat)

@@ -1,7 +1,11 @@
 """Chats and messages in the words and shapes that the page shows. All of it is plain text."""
 
+from dataclasses import asdict
+
+from plimsoll.chats.comparing.columns import column_of
 from plimsoll.chats.functions.record import divide, rounds_in, without_calls
 from plimsoll.chats.message import ChatSummary, Message
+from plimsoll.chats.pictures.stored import pictures_of
 from plimsoll.chats.search import Hit
 from plimsoll.chats.service import Chats
 from plimsoll.core.events import Usage
@@ -58,7 +62,7 @@ def hit(found: Hit) -> View:
 
 def facts(message: Message) -> View:
     """All but its text and its calls."""
-    view = {
+    view: View = {
         "id": message.id,
         "role": message.role,
         "state": message.state,
@@ -66,6 +70,15 @@ def facts(message: Message) -> View:
         "edited": message.edited,
         "extras": without_calls(message.extras),
     }
+    if pictures := pictures_of(message):
+        view["pictures"] = list(map(asdict, pictures))
+    if column := column_of(message):
+        speed = message.usage and message.usage.reply_speed
+        view["column"] = {
+            "model": message.model,
+            "host": column.host,
+            "speed": speed and views.format_speed(speed),
+        }
     if message.role != "assistant":
         return view
     outcome, usage = views.outcome(message), message.usage

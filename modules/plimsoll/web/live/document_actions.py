@@ -5,6 +5,7 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.chats.attachments.excerpt import excerpt
+from plimsoll.chats.pictures.tray import is_for_a_picture
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.web.live.later import Later
@@ -15,10 +16,11 @@ class DocumentActions:
     _forecasting: Work | None = None
 
     def on_holds_attachment(self, ticket: str) -> bool:
-        return self._app.attachments.tray.holds(ticket)
+        return self._app.attachments.tray.holds(ticket) or self._app.chats.unsent_pictures.holds(ticket)
 
     def on_detach(self, ticket: str) -> None:
         self._app.attachments.tray.remove(ticket)
+        self._app.chats.unsent_pictures.remove(ticket)
 
     # `isinstance` checks the arguments, and takes no list[str].
     def on_forecast(self, chat: str | None, text: str, tickets: list) -> Later:  # type: ignore[type-arg]
@@ -28,7 +30,7 @@ class DocumentActions:
         work = self._forecasting = Work()
 
         def foretell() -> dict[str, Any] | None:
-            forecast = self._app.attachments.forecast(chat, text, tickets, work)
+            forecast = self._app.attachments.forecast(chat, text, of_documents(tickets), work)
             return asdict(forecast) if forecast else None
 
         return Later(foretell)
@@ -66,3 +68,7 @@ def tickets_in(extras: dict[str, Any]) -> list[str]:
     if not isinstance(tickets, list):
         raise PlimsollError("The attachments did not arrive whole. Reload the page.")
     return tickets
+
+
+def of_documents(tickets: list[str]) -> list[str]:
+    return [each for each in tickets if not is_for_a_picture(each)]

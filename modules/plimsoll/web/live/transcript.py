@@ -4,11 +4,13 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+from plimsoll.chats.comparing.columns import column_of
 from plimsoll.chats.display import shown_text
 from plimsoll.chats.functions.record import Round, divide, rounds_in
 from plimsoll.chats.message import Message
 from plimsoll.chats.service import Chats
 from plimsoll.web.live import call_views, chat_views
+from plimsoll.web.live.views import View
 from plimsoll.web.markdown import GrowingMarkdown
 
 _FIRST_SCREEN = 6  # messages; the rest of the first page follows once these are on show
@@ -103,12 +105,13 @@ class TranscriptFeed:
             return news | self._suggestion(view) or None
 
     def _growth(self, view: _View) -> dict[str, Any]:
-        reply = self._chats.live(view.chat_id) if view.chat_id else None
-        shown = view.shown.get(reply.id) if reply else None
-        if not (reply and shown and shown.message):
-            return {}
-        change = shown.change_to(reply.placed_like(shown.message))
-        return {"changes": [change]} if change else {}
+        changes = [
+            change
+            for reply in (self._chats.all_live(view.chat_id) if view.chat_id else ())
+            if (shown := view.shown.get(reply.id)) and shown.message
+            if (change := shown.change_to(reply.placed_like(shown.message)))
+        ]
+        return {"changes": changes} if changes else {}
 
     def _suggestion(self, view: _View) -> dict[str, Any]:
         draft = self._chats.suggestion(view.chat_id) if view.chat_id else None
@@ -117,6 +120,18 @@ class TranscriptFeed:
         view.suggestion = draft
         words = {"text": draft.content, "running": draft.state == "streaming", "error": draft.error}
         return {"suggestion": {"chat": view.chat_id, "id": draft.id, "notes": draft.notes, **words}}
+
+    def _with_neighbours(self, chat_id: str, branch: list[Message]) -> tuple[list[Message], dict[int, View]]:
+        """With the other model's answers, and the place of each that has one beside it."""
+        messages: list[Message] = []
+        columns: dict[int, View] = {}
+        for chosen in branch:
+            row = self._chats.side_by_side(chat_id, chosen) if column_of(chosen) else [chosen]
+            messages += row
+            if len(row) == 2:
+                sides = zip(row, ("first", "second"), strict=True)
+                columns |= {each.id: {"side": side, "chosen": each.id == chosen.id} for each, side in sides}
+        return messages, columns
 
     def _outline(self, view: _View, revision: int) -> dict[str, Any]:
         """The order of the messages, with those that are new or have changed."""
@@ -127,8 +142,9 @@ class TranscriptFeed:
         view.since = recent[0].id if recent else None
         view.read_at = (revision, view.count if earlier else _PAGE_OF_MESSAGES, view.since)
         view.count = max(view.count, _PAGE_OF_MESSAGES) if earlier else _PAGE_OF_MESSAGES
-        view.shown = {message.id: view.shown.get(message.id) or _Shown() for message in recent}
-        changes = [view.shown[message.id].change_to(message) for message in recent]
+        on_page, columns = self._with_neighbours(chat_id or "", recent)
+        view.shown = {message.id: view.shown.get(message.id) or _Shown() for message in on_page}
+        changes = [view.shown[message.id].change_to(message) for message in on_page]
         running = bool(chat_id and self._chats.live(chat_id))
         last = recent[-1] if recent else None
         is_blank = last is not None and not last.content and not rounds_in(last.extras)
@@ -147,6 +163,7 @@ class TranscriptFeed:
             "outline": {
                 "opening": opening,
                 "order": list(view.shown),
+                "columns": columns,
                 "earlier": earlier,
                 "standing": standing,
             },

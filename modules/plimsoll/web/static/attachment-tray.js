@@ -1,5 +1,5 @@
-// What is attached to each chat's unsent message. The server holds the text, under a ticket.
-// An item has a `file` or a pasted `text`, and once it is read a `ticket` or an `error`.
+// What is attached to each chat's unsent message. The server holds the text or the picture, under a ticket.
+// An item has a `file` or a pasted `text`, and once it is read a `ticket` (and perhaps `isPicture`) or an `error`.
 
 import { draftOf, keepDraft } from "./drafts.js";
 import { address, call, current, publish, watch } from "./live.js";
@@ -43,8 +43,8 @@ export function readAgain(item, encoding = item.encoding) {
   changed();
 }
 
-/** For `onSend`. A message waits for its files, and does not go without one that failed. */
-export function ticketsToSend() {
+/** For `onSend`. A message waits for its files, and does not go without one that failed, or if `approve` throws. */
+export function ticketsToSend(approve) {
   let sending = [];
   return {
     async extras() {
@@ -54,6 +54,7 @@ export function ticketsToSend() {
       sending = [...attached(chat)];
       const failed = sending.find((item) => !item.ticket);
       if (failed) throw new Error(`${failed.name} could not be read. Remove it to send the message without it.`);
+      await approve();
       return sending.length ? { attachments: sending.map((item) => item.ticket) } : null;
     },
     sent: () => forget(sending),
@@ -62,7 +63,7 @@ export function ticketsToSend() {
 
 async function upload({ name, file, text, encoding }, signal) {
   if (file?.size > LARGEST_FILE_BYTES) {
-    return { error: `${name} is larger than ${LARGEST_FILE_BYTES / 1e6} MB, the limit for a document. Split it.` };
+    return { error: `${name} is larger than ${LARGEST_FILE_BYTES / 1e6} MB, the limit for an attachment. Split it.` };
   }
   const query = new URLSearchParams({ name, ...(encoding && { encoding }), ...(text && { pasted: "" }) });
   try {

@@ -1,6 +1,7 @@
-// Getting documents into a message: the button, dropping, and pasting.
+// Getting documents and pictures into a message: the button, dropping, and pasting.
 
 import { chip, counted } from "./attachment-chip.js";
+import { blindnessNotice, requireSight, showPictures, unsentPicture } from "./attachment-pictures.js";
 import { attach, attached, detach, readAgain, ticketsToSend } from "./attachment-tray.js";
 import { button, el, iconButton, problem, redraw } from "./dom.js";
 import { forecastLine } from "./forecast.js";
@@ -27,12 +28,14 @@ export function mount(root) {
   const tray = el("div.tray", { role: "group", "aria-label": "Attachments" });
   inSlot("attachments", tray);
   inSlot("above", forecastLine());
+  inSlot("above", blindnessNotice());
   const draw = () => drawTray(tray, attached());
   watch("attachments", draw);
   watch("openChat", draw);
 
-  onSend(ticketsToSend());
+  onSend(ticketsToSend(requireSight));
   onMessage((node, change) => (change.role === "assistant" ? showReading : showSent)(node, change));
+  onMessage(showPictures);
   acceptDrops(document.getElementById("chat-tab"));
   document.addEventListener("paste", (event) => event.target === messageBox() && acceptPaste(event));
 }
@@ -46,7 +49,8 @@ function acceptPaste(event) {
   const { files } = event.clipboardData;
   const text = event.clipboardData.getData("text/plain");
   // A word processor offers a picture of the text beside it, and a file manager the file's name.
-  if (files.length && (!text || text.includes(files[0].name))) attachFiles(files);
+  // A browser's Copy Image may offer its address.
+  if (files.length && (!text || text.includes(files[0].name) || /^https?:\S+$/.test(text))) attachFiles(files);
   else if (text.length > LONG_PASTE) attach({ name: "Pasted text", text });
   else return;
   event.preventDefault();
@@ -54,7 +58,7 @@ function acceptPaste(event) {
 
 function acceptDrops(tab) {
   const veil = el("div.drop-veil", { hidden: true }, icon("attach"), el("strong", {}, "Drop to attach"));
-  veil.append(el("span.hint", {}, "Text, code, CSV, HTML, PDF or DOCX, up to 100 MB"));
+  veil.append(el("span.hint", {}, "Pictures, text, code, CSV, HTML, PDF or DOCX"));
   tab.append(veil);
   const hasFiles = (event) => event.dataTransfer.types.includes("Files") && !event.defaultPrevented;
   tab.addEventListener("dragover", (event) => {
@@ -81,6 +85,7 @@ function pendingChip(item) {
     detach(item);
     messageBox().focus();
   };
+  if (item.isPicture && item.ticket) return unsentPicture(item, remove);
   const node = chip(item, item.ticket && (() => openSource(null, { key: item.ticket, name: item.name })));
   if (item.text) node.append(iconButton("edit", "Put it in the message", () => unfold(item), `unfold ${item.id}`));
   node.append(iconButton("close", `Remove ${item.name}`, remove, `remove ${item.id}`));

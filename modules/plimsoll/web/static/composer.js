@@ -1,3 +1,4 @@
+import { bindCompare } from "./composer-compare.js";
 import { bindBegin, bindThinking } from "./composer-options.js";
 import { fill, fitToText, isComposing, note, problem } from "./dom.js";
 import { draftOf, keepDraft, moveDrafts, rescueDraft } from "./drafts.js";
@@ -111,6 +112,7 @@ export function mount(root) {
     { label: "Keyboard shortcuts", icon: "keyboard", hint: HINTS.list, run: showKeys },
   ]);
   bindThinking(root.querySelector("#thinking"));
+  bindCompare(root.querySelector("#compare"), root.querySelector(".comparison"));
   placeSlots(root);
 
   watch("chatGone", (chat) => rescueDraft(chat, box.value));

@@ -27,6 +27,7 @@ const SHAPES = {
   document: '<path d="M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8zM14 3v5h5M9 13h6M9 17h4"/>',
   upload: '<path d="M12 15V4M7 9l5-5 5 5M5 20h14"/>',
   sidebar: '<rect x="3.5" y="5" width="17" height="14" rx="2.5"/><path d="M9.5 5v14"/>',
+  columns: '<rect x="3" y="5" width="7.5" height="14" rx="2"/><rect x="13.5" y="5" width="7.5" height="14" rx="2"/>',
   temporary: '<path d="M4 20l1.3-4.2A8 8 0 1 1 8.2 18.8z" stroke-dasharray="3.4 3.6"/>',
   think: '<path d="M9.5 20.5h5M9 16.5c0-2-3-3-3-7a6 6 0 0 1 12 0c0 4-3 5-3 7z"/>',
   person: '<circle cx="12" cy="8" r="3.5"/><path d="M5 20a7 6 0 0 1 14 0"/>',

@@ -41,7 +41,8 @@ function worded(control, wanted, ...classes) {
 
 function more(node) {
   const { id, role, pinned, text } = node.change;
-  const isLast = !node.nextElementSibling;
+  const next = node.dataset.side === "first" ? node.nextElementSibling.nextElementSibling : node.nextElementSibling;
+  const isLast = !next && !node.classList.contains("passed-over");
   const carryOn = { label: "Continue", icon: "continue", hint: isLast && HINTS.continue, run: () => continueReply(id) };
   return [
     role === "assistant" && text && carryOn,

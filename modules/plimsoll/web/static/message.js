@@ -4,6 +4,7 @@ import { showRounds } from "./calls.js";
 import { el, note, problem, progress, redraw, showStage } from "./dom.js";
 import { icon } from "./icons.js";
 import { address, current } from "./live.js";
+import { showColumn } from "./message-column.js";
 import { footer } from "./message-footer.js";
 import { decorateMessage } from "./slots.js";
 
@@ -32,6 +33,7 @@ export function updateMessage(node, change) {
     node.setAttribute("aria-busy", streaming);
   }
   if (change.role === "assistant") {
+    showColumn(node);
     patch(content, change);
     showReasoning(node, change.reasoning, streaming && !content.firstChild && !activity);
     if (change.rounds) showRounds(node, change.rounds);

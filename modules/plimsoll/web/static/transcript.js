@@ -2,6 +2,7 @@ import { copy, el, iconButton } from "./dom.js";
 import { Follower } from "./follow.js";
 import { addFunctionsButton } from "./functions.js";
 import { act, current, publish, watch } from "./live.js";
+import { placeColumn } from "./message-column.js";
 import { resumeEditing, startEditing } from "./message-editor.js";
 import { createMessage, showSpeaker, updateMessage } from "./message.js";
 import { followOpenChat, openChat } from "./open-chat.js";
@@ -35,7 +36,7 @@ export function mount(root) {
     }
   }
 
-  function arrange({ order, earlier: hasEarlier, standing }) {
+  function arrange({ order, columns, earlier: hasEarlier, standing }) {
     const focused = transcript.contains(document.activeElement) && document.activeElement;
     const versions = focused && focused.closest(".turn")?.change.versions;
     keepOnly(new Set(order));
@@ -48,6 +49,8 @@ export function mount(root) {
     if (focused && !focused.isConnected) refocus(focused.dataset.key, versions);
     earlier.hidden = !hasEarlier;
     publish("conversation", standing);
+    for (const [id, node] of nodes) placeColumn(node, columns[id]);
+    root.closest("#chat-tab").classList.toggle("comparing", Object.keys(columns).length > 0);
     // It was deleted in another tab, was temporary, or belongs to another data folder.
     if (standing.chat && !standing.summary && standing.chat === current("openChat")) {
       publish("chatGone", standing.chat);
@@ -65,14 +68,15 @@ export function mount(root) {
   /** By the prompt of the newest reply that knows. */
   function markUnseen(force) {
     let knowing = transcript.lastElementChild;
-    while (knowing && !knowing.change?.unseen) knowing = knowing.previousElementSibling;
+    while (knowing && !(knowing.change?.unseen && !knowing.matches(".passed-over"))) knowing = knowing.previousElementSibling;
     const ranges = knowing?.change.unseen ?? [];
     if (!force && String(ranges) === marked) return;
     marked = String(ranges);
     for (const [id, node] of nodes) {
       node.classList.toggle("unseen", ranges.some(([first, last]) => first <= id && id <= last));
     }
-    const last = nodes.get(ranges.at(-1)?.[1]);
+    let last = nodes.get(ranges.at(-1)?.[1]);
+    if (last?.dataset.side === "first") last = transcript.querySelector(`[data-id="${last.dataset.id}"] ~ .turn`);
     if (!last) horizon.remove();
     else if (last.nextSibling !== horizon) last.after(horizon);
   }
