@@ -10,10 +10,10 @@ from typing import Any
 from plimsoll.chats.comparing.columns import (
     column_of,
     in_column,
-    new_pair,
     with_its_neighbour,
     without_column,
 )
+from plimsoll.chats.comparing.drafts import add_second_draft
 from plimsoll.chats.comparing.seats import Seat, Seats
 from plimsoll.chats.database import Database
 from plimsoll.chats.display import without_display
@@ -133,7 +133,9 @@ class Chats(Shelf):
 
         def place(chat: StoredChat) -> Message:
             old = _shown(chat, message_id)
-            reply = in_column(_reply(begin), column) if (column := column_of(old)) else _reply(begin)
+            reply = _reply(begin)
+            if column := column_of(old):
+                reply = in_column(replace(reply, model=old.model), column)
             return chat.add(old.parent_id if old.role == "assistant" else old.id, reply)
 
         message_id, model = self._with_its_model(chat_id, message_id)
@@ -277,39 +279,25 @@ class Chats(Shelf):
                 if chat_id is None:
                     chat.update(setup=self._new_setup().model_dump_json(exclude_defaults=True))
                 draft = Draft(store, chat.chat_id, place(chat))
-                second = self._second_draft(chat, draft, source) if kind == "reply" else None
+                second = None
+                if self._seats and kind == "reply" and not isinstance(source, Seat):
+                    second = add_second_draft(chat, draft, source)
                 # As it was typed: each reply takes it through the extensions for itself.
                 typed = chat.get(draft.message.parent_id) if second and is_new_input else None
                 chat.update(updated_at=time.time())
             saved = self._saved_prompts if store is self._on_disk else None
             owner = saved.admit(draft.chat_id) if saved else None
-            for each, seat in self._seated(draft, source, second):
+            writers = [(draft, source)]
+            if second:
+                assert self._seats and second.message.model and not isinstance(source, Seat)
+                writers = list(
+                    zip((draft, second), self._seats.pair(source, second.message.model), strict=True)
+                )
+            for each, seat in writers:
                 plan = partial(self._plan, each, kind, is_new_input, typed, seat, owner)
                 self._replies.start(each, seat, plan, seat.leave if isinstance(seat, Seat) else lambda: None)
             self._changed(draft.chat_id)
         return draft.chat_id
-
-    def _second_draft(self, chat: StoredChat, first: Draft, source: Backend | Seat) -> Draft | None:
-        """If the chat has a second model, and this is not one column being written again."""
-        if not self._seats or column_of(first.message) or not (name := chat.setup().second_model):
-            return None
-        reply, (own, other) = first.message, new_pair(name)
-        first.message = in_column(replace(reply, model=whole_characters(source.status().name)), own)
-        chat.set_extras(reply.id, dict(first.message.extras))
-        second = chat.add(reply.parent_id, in_column(replace(reply, model=name), other))
-        chat.select(reply.id)
-        first.fallback = second.id
-        return Draft(first.store, first.chat_id, second)
-
-    def _seated(
-        self, first: Draft, source: Backend | Seat, second: Draft | None
-    ) -> list[tuple[Draft, Backend | Seat]]:
-        if second is None:
-            return [(first, source)]
-        assert self._seats and second.message.model and not isinstance(source, Seat)
-        own, other = self._seats.at(source), self._seats.named(second.message.model)
-        own.neighbour, other.neighbour = other, own
-        return [(first, own), (second, other)]
 
     def _plan(
         self,

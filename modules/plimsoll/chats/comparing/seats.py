@@ -84,10 +84,12 @@ class Seats:
         self._models = models
         self._engine = engine
 
-    def at(self, backend: Backend) -> Seat:
-        """It is held from now on."""
+    def pair(self, backend: Backend, second_model: str) -> tuple[Seat, Seat]:
+        """The back end is held from now on, so that the second model cannot push it out."""
         lease = Lease(self._engine, backend, 1, None)
-        return Seat(lambda cancel: lease, backend.status, lease)
+        first, second = Seat(lambda cancel: lease, backend.status, lease), self.named(second_model)
+        first.neighbour, second.neighbour = second, first
+        return first, second
 
     def named(self, name: str) -> Seat:
         """The model is found and loaded when it is first waited for."""

@@ -26,7 +26,7 @@ export function showPictures(node, { pictures = [] }) {
 
 /** Says so while a picture is attached that one of the answering models would not see. */
 export function blindnessNotice() {
-  const node = el("div.feedback.blindness");
+  const node = el("div.blindness", { role: "status" });
   const draw = () => {
     const [first, second] = hasPictures() ? (current("answering") ?? []) : [];
     redraw(node, [first, second], () => [
