@@ -111,6 +111,7 @@ class Runtime:
         """Ends every child process."""
         self.extensions.close()
         self.engine.close()
+        self.models.remote.disconnect()
         self.loaders.close()
         self.renderer.close()
         self.analyses.close()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -139,7 +140,7 @@ class BatchRun:
 
     def _results(self, model: LoadedModel, indexes: list[int]) -> Generator[tuple[int, Result], None, None]:
         options = self._batch.options
-        most_tokens = options.batch_tokens or model.n_ctx
+        most_tokens = options.batch_tokens or (model.n_ctx if model.shares_context else math.inf)
         running: dict[Future[Result], tuple[int, int, Job]] = {}  # the row, its prompt's length, its job
 
         def collect() -> Iterator[tuple[int, Result]]:

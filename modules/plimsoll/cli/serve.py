@@ -16,13 +16,15 @@ from typing import TYPE_CHECKING
 from plimsoll.access.rules import Access
 from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
 from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
+from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
+from plimsoll.cli.remote_flags import MODEL_HELP, connect_as_flagged, is_remote, read_local_flags
 from plimsoll.cli.textgen_flags import add_textgen_flags, apply_textgen_flags, read_settings_flag
-from plimsoll.core.errors import PlimsollError
+from plimsoll.core.errors import PlimsollError, UnknownModel
 from plimsoll.core.folders import Folders
 from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.options.load import LoadOptions
+from plimsoll.options.remote import RemoteOptions
 from plimsoll.options.sampling import SamplingOptions
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="A model to load at the start: a name, a path or a hub id.")
+    parser.add_argument("--model", help=f"A model to load at the start. {MODEL_HELP}")
     parser.add_argument("--api", action="store_true", help="Also serve the OpenAI and Anthropic API.")
     parser.add_argument("--nowebui", action="store_true", help="Serve the API alone, with no page.")
     for surface in (PAGE, API):
@@ -67,13 +69,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_access_flags(parser)
     add_textgen_flags(parser)
-    add_option_flags(parser, LoadOptions, SamplingOptions)
+    add_option_flags(parser, LoadOptions, RemoteOptions, SamplingOptions)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.app import App
 
-    load_flags = read_load_flags(arguments)
+    load_flags = read_local_flags(arguments)
     textgen_settings, sampling_flags = read_settings_flag(arguments.settings, read_sampling_flags(arguments))
     access, wanted = read_access(arguments), _wanted_ports(arguments)
     check_tls(arguments.ssl_certfile, arguments.ssl_keyfile)
@@ -100,7 +102,7 @@ def _serve(
     app: "App", arguments: argparse.Namespace, access: Access, listeners: Mapping[Surface, socket.socket]
 ) -> None:
     # The model loads in its own process while this one imports Gradio.
-    first = app.models.load(arguments.model) if arguments.model else None
+    first = _load_first(app, arguments)
     import uvicorn
 
     ready = threading.Event()
@@ -138,6 +140,19 @@ def _serve(
         server.run(list(listeners.values()))
     if first and first.status().state == "failed":
         raise PlimsollError(first.status().error)
+
+
+def _load_first(app: "App", arguments: argparse.Namespace) -> "Backend | None":
+    connect_as_flagged(app, arguments)
+    if not is_remote(arguments):
+        return app.models.load(arguments.model) if arguments.model else None
+    try:
+        return app.models.remote.choose(arguments.model)
+    except UnknownModel as several:
+        if arguments.model:
+            raise
+        _log.warning("%s", several)  # the page or a request can still name one
+        return None
 
 
 def _wanted_ports(arguments: argparse.Namespace) -> dict[Surface, int | None]:

@@ -11,18 +11,21 @@ from typing import TYPE_CHECKING
 
 from plimsoll.catalog.paths import path_from
 from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags, read_sampling_flags
+from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
+from plimsoll.cli.remote_flags import MODEL_HELP, is_remote, read_local_flags, require_model
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.options.load import LoadOptions
+from plimsoll.options.remote import RemoteOptions
 from plimsoll.options.sampling import SamplingOptions
 
 if TYPE_CHECKING:
     from plimsoll.app import Runtime
     from plimsoll.documents.results import AnalysisEvent, Answer
     from plimsoll.documents.task import Task
+    from plimsoll.engine.backend import Backend
 
 HELP = "Summarise or question documents of any length. An interrupted run resumes."
 _log = logging.getLogger(__name__)
@@ -35,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="Text, Markdown, code, CSV, HTML, PDF or DOCX. With none, or with -, standard input is read.",
     )
-    parser.add_argument("--model", required=True, help="A name, a path or a hub id.")
+    parser.add_argument("--model", help=MODEL_HELP)
     parser.add_argument(
         "--instruction", default="", metavar="TEXT", help="What to do or to find out. Default: summarise."
     )
@@ -45,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     form.add_argument("--markdown", action="store_true", help="Print the answer with the passages it cites.")
     parser.add_argument("--no-keep", action="store_true", help="Neither use nor keep finished parts on disk.")
     add_extensions_flag(parser)
-    add_option_flags(parser, LoadOptions, SamplingOptions)
+    add_option_flags(parser, LoadOptions, RemoteOptions, SamplingOptions)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
@@ -53,7 +56,8 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     from plimsoll.cli.progress import terminal_work
     from plimsoll.documents import export
 
-    flags, sampling_flags = read_load_flags(arguments), read_sampling_flags(arguments)
+    require_model(arguments)
+    flags, sampling_flags = read_local_flags(arguments), read_sampling_flags(arguments)
     with terminal_work() as work, closing(Runtime(folders, flags, sampling_flags)) as runtime:
         runtime.start_extensions(arguments.extensions)
         documents = [_read(runtime, name, arguments.encoding, work) for name in arguments.files or ["-"]]
@@ -97,29 +101,29 @@ def _answer(
     runtime: "Runtime", arguments: argparse.Namespace, documents: Sequence[Document], work: Work
 ) -> "Answer":
     """A job that has been done before needs no model, so none is loaded."""
+    from plimsoll.cli.loading import load_as_flagged
     from plimsoll.documents.kept import model_key
     from plimsoll.documents.task import Task
 
-    facts = runtime.catalog.resolve(arguments.model, work)
+    backend = load_as_flagged(runtime, arguments, work) if is_remote(arguments) else None
+    remote = backend.wait_until_ready() if backend else None
+    facts = remote.facts if remote else runtime.catalog.resolve(arguments.model, work)
     sampling = runtime.parameters.for_programs(facts).options
     if not (arguments.preset or {"temperature", "do_sample"} & vars(arguments).keys()):
         sampling = sampling.updated({"temperature": 0})  # sampling makes a small model miscopy facts
     task = Task(
         documents, _shown(arguments.instruction), sampling, read_everything=True, keep=not arguments.no_keep
     )
-    setup = [model_key(facts), runtime.models.options_for(facts).given()]
+    setup = [model_key(facts), (remote.options if remote else runtime.models.options_for(facts)).given()]
     if answer := runtime.analyses.recall(task, setup):
         _log.info("This job was done before, and its result was kept.")
         return answer
-    answer = _analyse(runtime, arguments.model, task, work)
+    answer = _analyse(runtime, backend or load_as_flagged(runtime, arguments, work), task, work)
     runtime.analyses.remember(task, setup, answer)
     return answer
 
 
-def _analyse(runtime: "Runtime", model: str, task: "Task", work: Work) -> "Answer":
-    from plimsoll.cli.loading import load_in_terminal
-
-    backend = load_in_terminal(runtime, model, None, work)
+def _analyse(runtime: "Runtime", backend: "Backend", task: "Task", work: Work) -> "Answer":
     plan = runtime.analyses.plan(backend, task, work)
     if plan.longer_context and backend.wait_until_ready().context_is_automatic:
         work.report("Loading the model with a longer context, to read the text in one pass")

@@ -25,19 +25,21 @@ class Room:
 
 def batching_pays(model: LoadedModel) -> bool:
     """A CPU reads a prompt far more slowly beside replies than alone, and parts are mostly prompt."""
-    return not model.device.startswith("CPU")
+    return bool(model.remote) or not model.device.startswith("CPU")
 
 
 def share_out(model: LoadedModel, n_ctx: int, overhead: int, max_new_tokens: int | None) -> Room:
     """`overhead` is a prompt for notes with no text in it."""
     ours = n_ctx if n_ctx < _SMALL_CONTEXT else n_ctx * 3 // 4
-    batched = min(ours // _USUAL_LANES, _LARGEST_PART)
+    batched = min(ours // _USUAL_LANES if model.shares_context else ours, _LARGEST_PART)
     each = batched if batched >= 1536 else ours
     if overhead > each // 3:
         each = min(n_ctx, 3 * overhead)
     notes = max(1, min((each - overhead) // 5, _LONGEST_NOTES, max_new_tokens or n_ctx))
     lanes = min(ours // each, model.options.n_seq - 1, _MOST_LANES)
-    if lanes < 2 or not batching_pays(model):
+    if not model.shares_context:
+        lanes = model.options.n_seq
+    elif lanes < 2 or not batching_pays(model):
         lanes = 1
     answer = min(max_new_tokens, n_ctx // 2) if max_new_tokens else min(n_ctx // 4, _LONGEST_ANSWER)
     return Room(each - notes, notes, notes // 2, max(1, min(answer, (n_ctx - overhead) // 2)), lanes)

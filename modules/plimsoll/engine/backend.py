@@ -16,6 +16,14 @@ BLIND = "This model cannot see pictures. Load one that can, such as SmolVLM, Gem
 
 
 @dataclass(frozen=True)
+class Remoteness:
+    """Of a model on a server. Its token counts are estimates, and its ids are not the model's."""
+
+    host: str
+    shares_context: bool  # among its requests, as a local model does; otherwise each has all of it
+
+
+@dataclass(frozen=True)
 class LoadedModel:
     """What really runs, as opposed to what was asked for."""
 
@@ -31,6 +39,11 @@ class LoadedModel:
     own_template: str | None = None  # the tokenizer's is the user's choice, if there is one
     # Why it cannot look at pictures, and the way out. None if it can.
     blindness: str | None = BLIND
+    remote: Remoteness | None = None
+
+    @property
+    def shares_context(self) -> bool:
+        return not self.remote or self.remote.shares_context
 
     @property
     def n_ctx(self) -> int:
@@ -51,6 +64,7 @@ class BackendStatus:
     pid: int | None = None
     advice: Advice | None = None  # the memory plan by which it was loaded, or refused
     facts: ModelFacts | None = None  # once it has been found
+    remote_warning: str | None = None  # that text leaves this computer, and for where
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from plimsoll.engine.local_worker import Surroundings
 from plimsoll.engine.planner import Planner
 from plimsoll.engine.pool import Engine
 from plimsoll.engine.remembered import RememberedOptions
+from plimsoll.engine.remote.connection import Connection
 from plimsoll.engine.room import Room
 from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.loaders.extension import Owner
@@ -63,6 +64,8 @@ class Models:
         self._room = room
         self._growths: dict[Path, Growth] = {}  # of guests
         self._lock = engine.lock
+        self.remote = Connection(engine, self._with_template)
+        self.remote.options = LoadOptions(n_seq=flags.n_seq)
 
     def save_prompts_in(self, saved_prompts: SavedPrompts) -> None:
         """For the models that load from now on."""
@@ -75,10 +78,14 @@ class Models:
 
     def load(self, name: str, options: LoadOptions | None = None) -> Backend:
         """`name` is a catalog name, a path or a hub id. `options` replace the remembered ones."""
+        if self.remote.has(name):
+            return self.remote.choose(name)
         return self._start(name, lambda work: self._catalog.resolve(name, work), options)
 
     def load_listed(self, name: str, options: LoadOptions | None = None) -> Backend:
         """For a name from a request: only a catalog entry will do."""
+        if self.remote.has(name):
+            return self.remote.choose(name)
         if not (facts := self._named(name)):
             raise UnknownModel(f"There is no model “{name}” in the model folders. Name one from the list.")
         return self._start(facts.name, lambda work: facts, options, facts)
@@ -163,14 +170,19 @@ class Models:
                 f"{places:,} replies at once are more than the queue holds ({limit:,}). Ask for fewer."
             )
         self._engine.require_places(places)
-        facts = self._named(name) if name else None
-        if exactly and not facts:
+        # A name that is a local model's too means that one, since the client may count on its privacy.
+        facts = self._named(name) if name and not self.remote.has(name) else None
+        remote = self.remote.model_meant(name) if name and not facts else None
+        if exactly and not (facts or remote):
             raise UnknownModel(f"There is no model “{name}” any more. Choose one from the list.")
         if facts:
             self._wait_until_the_page_has_found_its_model()
         with self._lock:
             self._engine.require_places(places)
-            backend = self._backend_of(facts) if facts else self._default() or self._chosen()
+            if remote:
+                backend: Backend = self.remote.backend_of(remote)
+            else:
+                backend = self._backend_of(facts) if facts else self._default() or self._chosen()
             lease = Lease(self._engine, backend, max(1, places), cancel)
         try:
             if wake or not backend.status().model:
@@ -184,15 +196,23 @@ class Models:
         """Every language model that `use` can give. It asks no server."""
         loaded = (facts for backend in self._live() if (facts := backend.status().facts))
         names = (facts.name for facts in (*self._catalog.list(), *loaded) if not facts.problem)
-        return [Choice(name) for name in dict.fromkeys(names)]
+        remote = [Choice(each.name, each.facts.source) for each in self.remote.listings()]
+        return [*map(Choice, dict.fromkeys(names)), *remote]
 
     def default_status(self) -> BackendStatus | None:
         """Of the model that a request without a name would get, if that is in the pool."""
         return backend.status() if (backend := self._default()) else None
 
     def listing(self) -> list[Listing]:
-        statuses = [*filter(None, [self.default_status()]), *self._engine.all_statuses()]
-        return list_models(self._catalog.all_models(), statuses, self.options_for, self._planner)
+        """The default one first."""
+        default = self.default_status()
+        statuses = [
+            each for each in (default, *self._engine.all_statuses()) if each and not each.remote_warning
+        ]
+        local = list_models(self._catalog.all_models(), statuses, self.options_for, self._planner)
+        remote = self.remote.listings()
+        first = [each for each in remote if default and each.name == default.name]
+        return [*first, *local, *(each for each in remote if each not in first)]
 
     def _read_ahead(self, owner: str) -> None:
         if isinstance(backend := self._engine.current(), LocalBackend):

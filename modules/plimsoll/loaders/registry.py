@@ -13,6 +13,7 @@ from plimsoll.loaders.llama_cpp import LlamaCppLoader
 from plimsoll.loaders.mlx import MlxLoader
 from plimsoll.loaders.state import LoaderState
 from plimsoll.loaders.transformers import TransformersLoader
+from plimsoll.options.remote import REMOTE
 
 
 def all_loaders() -> dict[str, Loader]:
@@ -23,6 +24,11 @@ def all_loaders() -> dict[str, Loader]:
 def loader_named(name: str, loaders: Mapping[str, Loader]) -> Loader:
     if name in loaders:
         return loaders[name]
+    if name == REMOTE:
+        raise PlimsollError(
+            "A remote server loads its own models. Connect to one on the Model tab, or give "
+            "--loader remote --remote-url URL when you start Plimsoll, `batch` or `summarize`."
+        )
     nearest = difflib.get_close_matches(name, loaders, n=1)
     advice = f"Did you mean {nearest[0]}?" if nearest else "If it is an extension's, switch that on."
     raise PlimsollError(f"There is no loader {name}. {advice} The choices are auto, {', '.join(loaders)}.")

@@ -31,6 +31,7 @@ class Settings(pydantic.BaseModel):
 
     model_folders: tuple[str, ...] = ()
     last_model: str | None = None
+    remote_url: str | None = None  # the last server that the page connected to, to offer it again
     models: dict[str, dict[str, Any]] = {}  # load options, by model
     templates: dict[str, ChosenTemplate] = {}  # by model, in place of its own
     new_chat: dict[str, Any] = {}  # the set-up that a chat starts with

@@ -18,6 +18,8 @@ def build_model_tab(app: App) -> None:
             LoadForm(app, chosen)
         with gr.Column(elem_id="model-sources"):
             with gr.Column(elem_classes="card"):
+                part("remote")
+            with gr.Column(elem_classes="card"):
                 part("download")
                 part("tasks")
                 part("token")

@@ -13,6 +13,7 @@ from plimsoll.web.live.indicators import diagnosis, indicators
 from plimsoll.web.live.notebook_feeds import DocumentFeed, PreviewFeed, TokenFeed, document_list
 from plimsoll.web.live.parameters import parameters
 from plimsoll.web.live.plan_feeds import PlanFeed, VerdictFeed
+from plimsoll.web.live.remote import describe_remote
 from plimsoll.web.live.setup_views import SetupFeed
 from plimsoll.web.live.source_views import prompt_cache, sources
 from plimsoll.web.live.traffic import describe_traffic
@@ -56,6 +57,7 @@ class Feeds:
             "batch": Snapshot(0.25, lambda: describe_batch(app.batches), key=app.batches.view),
             "chats": self.chat_list,
             "engine": Snapshot(0.2, lambda: views.engine(app)),
+            "remote": Snapshot(0.5, lambda: describe_remote(app)),
             "parameters": Snapshot(0.5, lambda: parameters(app)),
             "loaders": Snapshot(1.0, lambda: views.loaders(app)),
             "tasks": Snapshot(0.25, lambda: views.tasks(app)),

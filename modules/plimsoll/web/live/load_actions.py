@@ -4,9 +4,10 @@ from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
 from plimsoll.memory.advice import Advice
 from plimsoll.web.live.feeds import Feeds
+from plimsoll.web.live.remote import RemoteActions
 
 
-class LoadActions:
+class LoadActions(RemoteActions):
     _app: App
     _feeds: Feeds
 

@@ -87,16 +87,18 @@ class TokenFeed:
         answer: dict[str, Any] = {}
         if not (backend and model):
             return {"why": "Load a model on the Model tab to see the text as its tokens."}
+        if model.remote:
+            answer["why"] = "A remote model's tokenizer is not on this computer, so the count is an estimate."
         try:
             tokens = backend.encode(Prompt(view.text)) if view.text else []
-            if listed:
+            if listed and not model.remote:
                 shown = tokens[-_MOST_TOKENS_SHOWN:]
                 pieces = map(spell_piece, backend.token_pieces(shown))
                 answer["tokens"] = list(zip(shown, pieces, strict=True))
         except PlimsollError as error:
             return {"why": str(error)}
         self._rests_until = time.monotonic() + (time.monotonic() - started) * _REST_PER_SECOND_OF_COUNTING
-        return answer | {"count": len(tokens), "context": model.n_ctx}
+        return answer | {"count": len(tokens), "context": model.n_ctx, "estimated": bool(model.remote)}
 
 
 class PreviewFeed:

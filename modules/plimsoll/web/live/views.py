@@ -68,7 +68,9 @@ def tasks(app: App) -> list[View]:
 def library(app: App) -> View:
     listed = app.catalog.list()
     paths = {facts.path for facts in listed}
-    loaded = [status.model.facts for status in app.engine.statuses() if status.model]
+    loaded = [
+        status.model.facts for status in app.engine.statuses() if status.model and not status.model.remote
+    ]
     return {
         "models": [_model(facts, facts.name) for facts in listed],
         # Such as one whose path was given to --model.
@@ -140,7 +142,7 @@ def _model(facts: ModelFacts, key: str) -> View:
 
 
 def _guest(status: BackendStatus) -> View:
-    figures = []
+    figures = ["Remote"] if status.remote_warning else []
     if (advice := status.advice) and isinstance(advice.subject.loader, WorkerHolder):
         figures = [f"For {advice.subject.loader.name}", f"Up to {format_bytes(advice.plan.cost.total)}"]
     elif advice:
@@ -150,7 +152,13 @@ def _guest(status: BackendStatus) -> View:
             advice.subject.loader.name,
             f"Up to {format_bytes(advice.plan.cost.total)}",
         ]
-    return {"name": status.name, "state": status.state, "stage": _stage(status.stage), "figures": figures}
+    return {
+        "name": status.name,
+        "state": status.state,
+        "stage": _stage(status.stage),
+        "figures": figures,
+        "leaving": status.remote_warning,
+    }
 
 
 def _backend(app: App, status: BackendStatus) -> View:
@@ -160,6 +168,7 @@ def _backend(app: App, status: BackendStatus) -> View:
         "state": status.state,
         "stage": _stage(status.stage),
         "error": status.error,
+        "leaving": status.remote_warning,
         "canThink": bool(model and can_switch_thinking(model.tokenizer)),
         "device": model.device if model else None,
         **plan_views.load(app, status),

@@ -12,6 +12,7 @@ export function mount(root) {
   model.onclick = () => openTab("model");
   for (const topic of ["connected", "engine"]) watch(topic, () => showModel(model));
   showIndicators(root.querySelector("#memory"), root.querySelector("#memory-details"));
+  watch("engine", (engine) => showLeaving(root.querySelector("#leaving"), engine));
   applyExtensions();
   showDiagnosis(root.querySelector("#diagnosis"));
   for (const topic of ["connected", "engine", "problem"]) {
@@ -34,13 +35,20 @@ function describe(engine) {
   const fraction = backend.stage?.fraction;
   const words = {
     loading: fraction == null ? "Loading" : `Loading ${Math.round(fraction * 100)}%`,
-    ready: "Ready",
-    crashed: "Crashed",
+    ready: backend.leaving ? "Remote" : "Ready",
+    crashed: backend.leaving ? "Not answering" : "Crashed",
     resting: "Resting",
     failed: "Failed to load",
     closed: "Unloaded",
   };
   return [backend.state, backend.name, words[backend.state]];
+}
+
+/** It cannot be dismissed, and shows on every tab. */
+function showLeaving(node, engine) {
+  const guest = engine.guests.find((each) => each.leaving);
+  const text = serving(engine)?.leaving ?? (guest && `When you ask ${guest.name}: ${guest.leaving}`);
+  redraw(node, text ?? null, () => text);
 }
 
 function showBanners(node) {

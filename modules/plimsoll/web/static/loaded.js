@@ -12,6 +12,7 @@ const STATES = {
   crashed: "Crashed",
   failed: "Failed to load",
 };
+const REMOTE_STATES = { ready: "In use, on a remote server", crashed: "Not answering: the next message tries again" };
 const OVERRIDE = "To load it all the same, choose it below and tick “Load anyway”.";
 
 export function mount(root) {
@@ -37,13 +38,13 @@ export function mount(root) {
 }
 
 function card(backend, engine) {
-  const { name, state, stage, error, figures, notices, refusal } = backend;
-  const [label, action] = state === "loading" ? ["Cancel", "cancel_load"] : ["Unload", "unload"];
+  const { name, state, stage, error, figures, notices, refusal, leaving } = backend;
+  const [label, action] = state === "loading" ? ["Cancel", "cancel_load"] : [leaving ? "Stop using it" : "Unload", "unload"];
   const stop = backend === serving(engine) && button(label, () => act(action));
   return el(
     "section.card",
     { "data-state": state },
-    head(refusal ? "Not loaded: too big" : STATES[state], name, stop),
+    head(refusal ? "Not loaded: too big" : ((leaving && REMOTE_STATES[state]) || STATES[state]), name, stop),
     state === "loading" && progress(stage),
     state === "resting" ? note(error) : problem(refusal?.summary ?? error),
     refusal && alternativeList(refusal.alternatives, "load_instead"),

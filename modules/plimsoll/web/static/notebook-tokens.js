@@ -60,7 +60,8 @@ export function mountOdds(root, open, editor) {
   function bar({ id, text, whole, probability }, rank) {
     const percent = probability < 0.001 ? "<0.1%" : `${(100 * probability).toFixed(1)}%`;
     const onclick = () => whole && wanted() === shown && open.change("pick_token", { at: editor.cursor, text });
-    const title = whole ? `Token ${id}` : `Token ${id} is only part of a character, so it cannot be written alone.`;
+    const name = id < 0 ? "This token" : `Token ${id}`; // a remote server may tell no ids
+    const title = whole ? name : `${name} is only part of a character, so it cannot be written alone.`;
     const spelled = text.replaceAll(" ", "␣").replaceAll("\n", "↵").replaceAll("\t", "⇥");
     return el(
       "button.odd",

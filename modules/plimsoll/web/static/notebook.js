@@ -81,8 +81,8 @@ export function mount(root) {
   }
 
   function drawCount(tokens) {
-    const { count, context } = tokens;
-    fill(find("count"), context && `${figure(count)} of ${figure(context)} tokens`);
+    const { count, context, estimated } = tokens;
+    fill(find("count"), context && `${estimated ? "About " : ""}${figure(count)} of ${figure(context)} tokens`);
     find("count").classList.toggle("over", count >= context);
     if (mode === "tokens") drawTokens(tokens);
   }

@@ -43,10 +43,12 @@ export function mount(root) {
 }
 
 function drawGreeting(name, backend, temporary) {
+  const place = backend?.leaving ? "on a remote server." : "on this computer, and nothing you write leaves it.";
+  const unwritten = backend?.leaving ? `${UNWRITTEN} The remote server may keep its own copy.` : UNWRITTEN;
   return [
     icon(temporary ? "temporary" : "mark"),
     el("h2", {}, temporary ? "Temporary chat" : "What shall we talk about?"),
-    el("p.hint", {}, temporary ? UNWRITTEN : `${name} answers on this computer, and nothing you write leaves it.`),
+    el("p.hint", {}, temporary ? unwritten : `${name} answers ${place}`),
     backend?.notices.map(note),
   ];
 }

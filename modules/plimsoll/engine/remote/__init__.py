@@ -1,0 +1,1 @@
+"""Models on another computer's OpenAI-compatible server, as back ends."""
