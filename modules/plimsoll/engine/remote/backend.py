@@ -33,6 +33,7 @@ from plimsoll.options.remote import REMOTE
 _log = logging.getLogger(__name__)
 _ASSUMED_CONTEXT = 8192
 _MOST_OVERESTIMATE = 2  # within this, a server that refuses what is too long may judge for itself
+_NO_PROCESSORS = "Extensions' logits processors cannot reach a remote model, so they were left out."
 _UNLOADED = "The remote model was put away. Choose a model on the Model tab and try again."
 
 
@@ -215,6 +216,8 @@ class RemoteBackend:
             else:
                 self._update(state="ready", error=None)
                 done = reply.done(cancelled=False)
+                if request.processors:
+                    done = replace(done, notices=(*done.notices, _NO_PROCESSORS))
                 emit(survey_result(done, self.server.address.host) if request.survey else done)
 
         with self._changed:
