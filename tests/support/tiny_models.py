@@ -102,11 +102,11 @@ class TinyModels:
             f"{family}-{key}", lambda path: tiny_seeing.build_seeing_model(family, path, tokenizer_folder)
         )
 
-    def gguf_with_projector(self, source):
+    def gguf_with_projector(self, source, quant="F32"):
         """The two have a folder of their own."""
         folder = self._kept(
             f"{source.name}-gguf",
-            lambda path: self._catalog.convert(str(source), path / "it.gguf", "F32", Work()),
+            lambda path: self._catalog.convert(str(source), path / "it.gguf", quant, Work()),
         )
         return folder / "it.gguf"
 

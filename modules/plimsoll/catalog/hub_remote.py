@@ -81,7 +81,7 @@ class RemoteHub:
                         _log.debug("%s is planned by its size alone. %s", sample.facts.name, error)
                     else:
                         models = _in_light_of(sample, models)
-            yield sorted(models, key=lambda model: model.download_bytes)
+            yield sorted(map(_with_sight, models), key=lambda model: model.download_bytes)
 
 
 @contextlib.contextmanager
@@ -175,6 +175,14 @@ def _in_light_of(sample: RemoteModel, models: list[RemoteModel]) -> list[RemoteM
         )
 
     return [informed(model) for model in models]
+
+
+def _with_sight(model: RemoteModel) -> RemoteModel:
+    if not any(map(is_projector, model.files)):
+        return model
+    size = model.download_bytes - model.facts.size_bytes
+    shape = model.shape and replace(model.shape, senses_bytes=size)
+    return replace(model, facts=replace(model.facts, sees=True), shape=shape)
 
 
 def _family(model: RemoteModel) -> str:

@@ -1,5 +1,6 @@
 """Which vision projector belongs to a GGUF model."""
 
+import contextlib
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -62,6 +63,7 @@ def with_projector(
 ) -> tuple[ModelFacts, ModelShape]:
     """As the option `mmproj` has it. `folder` is where one that is named may also lie."""
     if (options.mmproj or "").lower() == "none":
+        shape = replace(shape, senses_bytes=0) if facts.format == "gguf" else shape
         return replace(facts, sees=False, projector=None), shape
     if loader_name != "llama.cpp":
         return facts, shape
@@ -74,10 +76,9 @@ def with_projector(
             where = f" or a name in {folder}" if folder else ""
             raise PlimsollError(f"There is no vision projector “{options.mmproj}”. Give its path{where}.")
         facts = replace(facts, sees=True, projector=found)
-    try:
-        return facts, replace(shape, senses_bytes=facts.projector.stat().st_size if facts.projector else 0)
-    except OSError:  # the load will say why
-        return facts, shape
+    with contextlib.suppress(OSError):  # the load will say why
+        shape = replace(shape, senses_bytes=facts.projector.stat().st_size) if facts.projector else shape
+    return facts, shape
 
 
 def _title(file: str) -> str:

@@ -128,6 +128,7 @@ def _model(facts: ModelFacts, key: str) -> View:
         _FORMATS.get(facts.format) or facts.format[1:].upper(),
         facts.quant,
         format_bytes(facts.size_bytes),
+        *(["Sees pictures"] if facts.sees else []),
         facts.source,
     ]
     return {
