@@ -71,7 +71,7 @@ export function mount(root) {
 
 function limits(all, set) {
   return [
-    set.length > 0 && note(`Your parameters set what this server cannot honour: ${set.join(", ")}.`),
+    set.length > 0 && note(`Of the parameters that you have set, this server cannot honour: ${set.join(", ")}.`),
     all.length > 0 &&
       el("details", {}, el("summary", {}, `${all.length} parameters have no effect there`), el("p", {}, `${all.join(", ")}.`)),
   ];
