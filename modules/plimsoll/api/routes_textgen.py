@@ -22,6 +22,7 @@ from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel,
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Work
 from plimsoll.engine.next_tokens import read_survey, survey_request
+from plimsoll.engine.remote.tokens import Counted
 from plimsoll.options.load import LoadOptions
 
 # A request may not lift the guard that the owner of the computer relies on.
@@ -75,7 +76,12 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
 
     @post("encode", "Turn text into token ids", text="Hello")
     async def encode(body: TextBody) -> Response:
-        return Served(lambda call: {"tokens": (tokens := tokens_of(call, body)), "length": len(tokens)})
+        def work(call: Call) -> Json:
+            if isinstance(tokens := tokens_of(call, body), Counted):
+                raise ApiError("A remote model's token ids are not known here. Use token-count.")
+            return {"tokens": tokens, "length": len(tokens)}
+
+        return Served(work)
 
     @post("token-count", "Count a text's tokens", text="Hello")
     async def token_count(body: TextBody) -> Response:

@@ -144,6 +144,8 @@ class Run:
 
     def _note(self, reply: Reply, done: Done) -> None:
         reply.done = done
+        if self._backend.status().remote_warning:  # whose prompt was only estimated
+            reply.prompt_tokens = done.usage.prompt_tokens or reply.prompt_tokens
         self._call.forget(reply.job)
         self._call.visit.usages.append(done.usage)
         # A client can tell from the finish reason that its own limit was reached.
@@ -170,7 +172,8 @@ class Run:
 
 
 def _problem(failure: Failed) -> ApiError:
-    return ApiError(failure.message, 400 if failure.refused else 500)
+    code = "context_length_exceeded" if failure.overflow else None
+    return ApiError(failure.message, 400 if failure.refused else 500, code)
 
 
 def _added(reply: Reply, pieces: Sequence[Piece], logprobs: Sequence[TokenLogprob]) -> Iterator[Added]:

@@ -5,6 +5,7 @@ from plimsoll.loaders.registry import all_loaders
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.declare import Option, Options
 from plimsoll.options.load import LoadOptions
+from plimsoll.options.remote import RemoteOptions
 from plimsoll.options.sampling import SamplingOptions
 
 _INTRODUCTION = """\
@@ -24,6 +25,7 @@ progress and logs to standard error. `-` and `_` are the same in a flag.
 | `bench --model M` | Finds the fastest load options, or measures perplexity: see [tuning](tuning.md) |
 | `download`, `convert` | See [models](models.md) |
 | `batch`, `compare` | See [batches and comparisons](batch.md) |
+| `--loader remote --remote-url URL` | Uses [a model on another computer](remote.md), also for `batch` and `summarize` |
 | `import-textgen DIR` | See [coming from text-generation-webui](from-textgen.md), also for its flags and `CMD_FLAGS.txt` |
 
 Every command takes `--user-data-dir FOLDER`, `--verbose` and `--config FILE.yaml`. The file's keys are flags, in
@@ -45,6 +47,7 @@ Sampling flags and `--preset NAME` apply for that run, over the model's recommen
 def options_page() -> str:
     tables: dict[str, type[Options]] = {
         "Loading": LoadOptions,
+        "Remote server": RemoteOptions,
         "Sampling": SamplingOptions,
         "Batches": BatchOptions,
     }
@@ -71,6 +74,8 @@ def _cells(option: Option, kind: type[Options]) -> list[str]:
 def _default(option: Option) -> str:
     if option.default is None:
         return "automatic"
+    if option.default == "":
+        return "none"
     if option.kind is bool:
         return "on" if option.default else "off"
     if option.kind in (tuple, dict):

@@ -85,6 +85,7 @@ class Failed:
 
     message: str
     refused: bool = False  # the request itself was at fault, and nothing was written
+    overflow: bool = False  # by being too long, as a remote server found
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class Tuner:
     def start_tuning(self) -> None:
         with self._lock:
             self._require_free()
-            home = self._models.backend()
+            home = self._local_backend()
             self._kept = None
             self._update(model=home.status().name, findings=None, outcome=None, message="")
             self._start("tuning", lambda work: self._tune(home, work))
@@ -83,7 +83,7 @@ class Tuner:
             raise BadInput("Paste a text to measure. A few pages give a steady figure.")
         with self._lock:
             self._require_free()
-            backend = self._models.backend()
+            backend = self._local_backend()
             self._update(scoring_problem="")
             self._start("perplexity", lambda work: self._score(backend, text, work))
 
@@ -107,6 +107,11 @@ class Tuner:
         self.stop()
         if self._thread:
             self._thread.join(timeout=2)
+
+    def _local_backend(self) -> Backend:
+        if (backend := self._models.backend()).status().remote_warning:
+            raise BadInput("A remote model cannot be tuned or measured from here. Load one on this computer.")
+        return backend
 
     def _require_free(self) -> None:
         if running := self.status.running:

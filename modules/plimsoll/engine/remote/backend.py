@@ -253,7 +253,7 @@ class RemoteBackend:
             message += " Plimsoll had counted too few tokens, and now leaves more room. Try again."
         elif error.status in (404, 405, 501) and isinstance(asked.prompt, str):
             message += " It may take only chats, while the Notebook and raw prompts need /completions."
-        return Failed(message, refused=error.blames_request and not has_begun)
+        return Failed(message, refused=error.blames_request and not has_begun, overflow=error.is_overflow)
 
 
 class RemoteOverflow(ContextOverflow):

@@ -36,7 +36,7 @@ export function mount(root) {
 
   function draw() {
     const [view, backend] = [current("tuning"), serving(current("engine"))];
-    card.hidden = !view || !(backend || view.running);
+    card.hidden = !view || !((backend && !backend.leaving) || view.running);
     if (card.hidden) return;
     for (const show of switches) show(view.running);
     // What was found for one model says nothing of the next.
