@@ -99,7 +99,9 @@ class Planner:
     def advise_ahead(self, facts: ModelFacts, options: LoadOptions, shape: ModelShape | None) -> Advice:
         """As `foresee`, with the words and the alternatives."""
         shape = shape or ModelShape.guess(facts.size_bytes, facts.n_layers)
-        return advise(self._subject(facts, options, shape), options, self._other_programs())
+        notices = ("The adapters are not in these figures.",) if options.lora else ()
+        subject = replace(self._subject(facts, options, shape), adapter_notices=notices)
+        return advise(subject, options, self._other_programs())
 
     def in_main_memory(self) -> Hardware:
         """A fresh reading without the GPUs, in which the loaded models count as gone."""

@@ -4,12 +4,13 @@ from typing import Any
 
 from plimsoll.catalog.adapters.base_model import Base
 
-# The tests hold each to peft's outputs. Some other architectures need more settings, or have layers whose
+# Each has been held to peft's outputs. Some other architectures need more settings, or have layers whose
 # adapters llama.cpp passes over without a word.
 CLASSES = {
     "gemma": "GemmaForCausalLM",
     "gemma2": "Gemma2ForCausalLM",
     "gemma3": "Gemma3ForCausalLM",
+    "glm4": "Glm4ForCausalLM",
     "granite": "GraniteForCausalLM",
     "lfm2": "Lfm2ForCausalLM",
     "llama": "LlamaForCausalLM",
@@ -17,6 +18,7 @@ CLASSES = {
     "phi3": "Phi3ForCausalLM",
     "qwen2": "Qwen2ForCausalLM",
     "qwen3": "Qwen3ForCausalLM",
+    "qwen35": "Qwen3_5ForCausalLM",
     "qwen3moe": "Qwen3MoeForCausalLM",
     "smollm3": "SmolLM3ForCausalLM",
 }
@@ -35,4 +37,6 @@ def config_for_converter(architecture: str, base: Base) -> dict[str, Any]:
     values = {key: base.settings[stored] for key, stored in _CONFIG_KEYS.items() if stored in base.settings}
     config: dict[str, Any] = {key: max(it) if isinstance(it, tuple) else it for key, it in values.items()}
     config.setdefault("num_key_value_heads", config.get("num_attention_heads"))
+    if architecture == "qwen35":
+        config["mtp_num_hidden_layers"] = 1  # its class insists on some, and only learns their names
     return config | {"architectures": [CLASSES[architecture]]}

@@ -49,6 +49,8 @@ def _obstacle(adapter: AdapterFacts, facts: ModelFacts, base: Base, loader: str)
         return None
     if "output" not in base.matrices and (adapter.embeddings or "lm_head" in adapter.layers):
         return f"it changes the embeddings or the head, which are one matrix here. {_USE_TRANSFORMERS}"
+    if adapter.config and any(".linear_attn." in layer for layer in adapter.layers):
+        return f"the converter cannot rearrange its linear attention. {_USE_TRANSFORMERS}"
     if adapter.config and facts.architecture not in CLASSES:
         return (
             f"Plimsoll converts no adapters for the {facts.architecture} architecture. Convert it with "
