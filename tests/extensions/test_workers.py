@@ -122,6 +122,7 @@ def test_a_failure_ends_only_that_call(app, handle):
         ({"target": "absent:Model"}, "No module named 'absent'.*pip install"),
         ({"target": "sound"}, "module:name"),
         ({"memory": -1}, "must be a whole number"),
+        ({"idle_minutes": -1}, "must be a number from 0"),
         ({"settings": {"gain": b"2"}}, "not JSON"),
     ],
 )
@@ -143,6 +144,12 @@ def test_switching_off_ends_it_even_during_a_call(app, handle, tmp_path):
     with pytest.raises(Problem, match="speech is switched off"):
         handle.call(AMPLIFIER, "pid")
     assert loaded(app) == []
+
+
+def test_it_may_name_an_idle_time_of_its_own(app, handle):
+    handle.call(replace(AMPLIFIER, name="Staying"), "pid")
+    pid = handle.call(replace(AMPLIFIER, idle_minutes=0.001), "pid")
+    wait_for(lambda: not psutil.pid_exists(pid) and loaded(app) == ["Staying"])
 
 
 def test_it_leaves_when_idle_and_comes_back(folders):

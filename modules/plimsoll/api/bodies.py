@@ -1,9 +1,10 @@
-"""Reading a request's body: bounded in size and depth, and JSON whatever it is labelled as."""
+"""Reading a request's body: bounded in size and depth, and JSON however labelled, unless a form is due."""
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any, NoReturn
 
+from fastapi.params import Form
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -27,20 +28,23 @@ class JsonRoute(APIRoute):
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"  # as `curl -d` does not
             return await handle(_JsonRequest(request.scope, request.receive))
 
-        return handle_as_json
+        async def handle_as_form(request: Request) -> Response:
+            return await handle(_BoundedRequest(request.scope, request.receive))
+
+        takes_form = self.body_field and isinstance(self.body_field.field_info, Form)
+        return handle_as_form if takes_form else handle_as_json
 
 
-class _JsonRequest(Request):
-    async def body(self) -> bytes:
-        if not hasattr(self, "_body"):
-            _check_size(int(self.headers.get("content-length", 0)))
-            received = bytearray()
-            async for chunk in self.stream():
-                received += chunk
-                _check_size(len(received))
-            self._body = bytes(received)
-        return self._body
+class _BoundedRequest(Request):
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        _check_size(int(self.headers.get("content-length", 0)))
+        received = 0
+        async for chunk in super().stream():
+            _check_size(received := received + len(chunk))
+            yield chunk
 
+
+class _JsonRequest(_BoundedRequest):
     async def json(self) -> Any:
         body = await self.body()
         return _parse(body) if len(body) < _SMALL_BODY_BYTES else await run_in_threadpool(_parse, body)

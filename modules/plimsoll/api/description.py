@@ -1,8 +1,11 @@
 """What the OpenAPI document says beyond the routes' own signatures."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from starlette.routing import BaseRoute
 
 from plimsoll.api.wire import Json
 
@@ -35,13 +38,15 @@ def example(**body: object) -> Json:
     return {"requestBody": {"content": {"application/json": {"example": body}}}}
 
 
-def describe(api: FastAPI, *, needs_key: bool) -> None:
+def describe(api: FastAPI, passing_routes: Callable[[], Sequence[BaseRoute]], *, needs_key: bool) -> None:
     """The document is made when first asked for, which keeps it out of the time to start."""
     api.description = _INTRODUCTION
     generate = api.openapi
 
     def document() -> Json:
         described = generate()
+        if routes := passing_routes():
+            described = _joined(described, get_openapi(title=api.title, version=api.version, routes=routes))
         for operations in described["paths"].values():
             for operation in operations.values():
                 operation["responses"].pop("422", None)
@@ -52,3 +57,12 @@ def describe(api: FastAPI, *, needs_key: bool) -> None:
         return described
 
     api.openapi = document  # type: ignore[method-assign]
+
+
+def _joined(own: Json, other: Json) -> Json:
+    """A copy, since FastAPI keeps its own, and extensions' routes come and go."""
+    schemas = other.get("components", {}).get("schemas", {}) | own["components"]["schemas"]
+    return own | {
+        "paths": own["paths"] | other["paths"],
+        "components": own["components"] | {"schemas": schemas},
+    }

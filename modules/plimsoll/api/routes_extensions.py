@@ -1,61 +1,52 @@
-"""Extensions' own routes, under /extensions/NAME. They come and go while the API runs."""
+"""Extensions' routes in the API: under /extensions/NAME, and OpenAI's audio routes at their own paths."""
 
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
 
-from fastapi import APIRouter, FastAPI
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from plimsoll.access.gate import route_path
 from plimsoll.api.bodies import JsonRoute
 from plimsoll.api.errors import ApiError, error_response
-from plimsoll.core.errors import PlimsollError
-from plimsoll.plugins.extension import Extension
 from plimsoll.plugins.extensions import Extensions
-from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.routes import EXTENSIONS_ROUTE, ExtensionOff, ExtensionRoutes, RouteFailed
 
-EXTENSIONS_ROUTE = "/extensions/{extension}"
+_AUDIO_PATHS = ("/v1/audio/speech", "/v1/audio/transcriptions")
+_BUNDLED_FOR_AUDIO = "speech"
 
 
-class ExtensionRoutes:
-    def __init__(self, extensions: Extensions) -> None:
-        self._extensions = extensions
-        self._sites: WeakKeyDictionary[Extension, FastAPI] = WeakKeyDictionary()
+def add_extension_routes(api: FastAPI, extensions: Extensions) -> Callable[[], list[APIRoute]]:
+    """Gives a function for the audio routes that are served at that moment."""
+    routes = ExtensionRoutes(extensions, "routes", "an API route", _refuse, JsonRoute)
+    api.mount(EXTENSIONS_ROUTE, routes)
+    audio = _AudioRoutes(routes)
+    for path in _AUDIO_PATHS:
+        api.router.add_route(path, audio, methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    return audio.current
+
+
+class _AudioRoutes:
+    """The first extension that declares one serves it."""
+
+    def __init__(self, routes: ExtensionRoutes) -> None:
+        self._routes = routes
+
+    def current(self) -> list[APIRoute]:
+        first = {route.path: route for _, route in reversed(self._routes.declared())}
+        return [first[path] for path in _AUDIO_PATHS if path in first]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        name = scope["path_params"]["extension"]
-        extension = self._extensions.named(name)
-        if extension and extension not in self._sites:
-            self._sites[extension] = await run_in_threadpool(_site, extension)
-        if not (extension and extension.is_running):
-            absent = f"The extension {name!r} is not on. Switch it on on the page, or with --extensions."
-            raise ApiError((extension and extension.problem) or absent, 404, "extension_off")
-        try:
-            await self._sites[extension](scope, receive, send)
-        except Exception as error:  # the client has had its answer, or the start of one
-            _switch_off(extension, error)
+        declared = await run_in_threadpool(self._routes.declared)
+        names = (extension.name for extension, route in declared if route.path == route_path(scope))
+        await self._routes.serve(next(names, _BUNDLED_FOR_AUDIO), scope, receive, send)
 
 
-def _site(extension: Extension) -> FastAPI:
-    site, router = FastAPI(openapi_url=None, redirect_slashes=False), APIRouter(route_class=JsonRoute)
-    extension.call("routes", bool, router=router)
-    site.include_router(router)
-
-    async def on_refusal(request: Request, error: Exception) -> Response:
-        return error_response(request.scope, error)
-
-    async def on_fault(request: Request, error: Exception) -> Response:
-        _switch_off(extension, error)
-        return error_response(request.scope, ApiError(extension.problem or "It was switched off.", 500))
-
-    for kind in (PlimsollError, HTTPException, RequestValidationError):
-        site.add_exception_handler(kind, on_refusal)
-    site.add_exception_handler(Exception, on_fault)
-    return site
-
-
-def _switch_off(extension: Extension, error: Exception) -> None:
-    extension.fail("an API route", describe_fault(error, extension.found.folder))
+def _refuse(scope: Scope, error: Exception) -> Response:
+    if isinstance(error, ExtensionOff):
+        error = ApiError(str(error), 404, "extension_off")
+    elif isinstance(error, RouteFailed):
+        error = ApiError(str(error), 500)
+    return error_response(scope, error)

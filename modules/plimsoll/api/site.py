@@ -22,7 +22,7 @@ from plimsoll.api.generator import Generator
 from plimsoll.api.keys import DOCS_FILES, KeyRequired
 from plimsoll.api.metrics import Counted, Metrics
 from plimsoll.api.routes_anthropic import add_anthropic_routes
-from plimsoll.api.routes_extensions import EXTENSIONS_ROUTE, ExtensionRoutes
+from plimsoll.api.routes_extensions import add_extension_routes
 from plimsoll.api.routes_openai import add_openai_routes
 from plimsoll.api.routes_textgen import add_textgen_routes
 from plimsoll.api.wire import json_response
@@ -43,7 +43,7 @@ def build_api(app: App, is_ready: Callable[[], bool], access: Access) -> FastAPI
     add_openai_routes(api, app, generator)
     add_anthropic_routes(api, generator)
     add_textgen_routes(api, app, generator)
-    api.mount(EXTENSIONS_ROUTE, ExtensionRoutes(app.extensions))
+    audio_routes = add_extension_routes(api, app.extensions)
 
     @api.get("/health", tags=["Server"], summary="200 once the model named at the start has loaded")
     async def health() -> Response:
@@ -62,7 +62,7 @@ def build_api(app: App, is_ready: Callable[[], bool], access: Access) -> FastAPI
 
     for kind in (ApiError, HTTPException, RequestValidationError):
         api.add_exception_handler(kind, on_error)
-    describe(api, needs_key=bool(access.api_key or access.admin_key))
+    describe(api, audio_routes, needs_key=bool(access.api_key or access.admin_key))
     # The last one added sees a request first.
     api.add_middleware(KeyRequired, access=access)
     api.add_middleware(Counted, host=app, metrics=metrics)

@@ -1,7 +1,8 @@
 """Extensions' own kinds of model, each loaded on demand in a worker, under the memory plan."""
 
 import logging
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Order:
     memory: int
     factory: str  # as for a Service; what it makes has a method `is_ready`
     arguments: tuple[object, ...]
+    idle_minutes: float = field(default=0, compare=False)
 
 
 class ExtensionWorkers:
@@ -53,12 +55,24 @@ class ExtensionWorkers:
             worker.wait_until_ready(None)
             return worker.call(method, *arguments)
         finally:
-            self._engine.release(worker, 1)
+            with self._engine.lock:
+                self._engine.release(worker, 1)
+                self._evict_when_idle(worker, order.idle_minutes)
 
     def end(self, owner: Owner) -> None:
         with self._engine.lock:
             for worker in self._of(owner):
                 self._engine.remove(worker)
+
+    def _evict_when_idle(self, worker: "_Worker", minutes: float) -> None:
+        """Each call's end starts the wait anew, so one that finds the worker busy need not be repeated."""
+        if worker.idle_timer:
+            worker.idle_timer.cancel()
+        if minutes and worker.status().state == "ready":
+            reason = f"{worker.order.name} was unloaded after {minutes:g} idle minute{'s' * (minutes != 1)}."
+            worker.idle_timer = threading.Timer(60 * minutes, self._engine.evict, [worker, reason])
+            worker.idle_timer.daemon = True
+            worker.idle_timer.start()
 
     def _of(self, owner: Owner) -> list["_Worker"]:
         return [
@@ -83,8 +97,14 @@ class _Worker(SideModel):
     def __init__(self, order: Order, flags: LoadOptions, planner: Planner, room: Room) -> None:
         super().__init__(order.name, order.name, room)
         self.order = order
+        self.idle_timer: threading.Timer | None = None
         self._flags = flags
         self._planner = planner
+
+    def close(self) -> None:
+        if self.idle_timer:
+            self.idle_timer.cancel()
+        super().close()
 
     def _plan(self) -> Advice:
         order = self.order

@@ -89,3 +89,7 @@ class Hooks(Protocol):
     @_spec
     def routes(self, app: Handle, router: "APIRouter") -> None:
         """Adds to a FastAPI router, which the API serves under /extensions/NAME."""
+
+    @_spec
+    def page_routes(self, app: Handle, router: "APIRouter") -> None:
+        """As `routes`, but served with the page and behind its login, for the extension's script."""

@@ -26,6 +26,7 @@ class Worker:
     target: str
     memory: int  # bytes at its peak, with its libraries
     settings: Mapping[str, Any] = field(default_factory=dict)
+    idle_minutes: float = 0  # it leaves after so long without a call; 0 leaves that to --idle-timeout
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.folders import Folders
 from plimsoll.core.text import whole_characters
 
 _LONGEST = 600
+_INSTALLED_BY_SET_UP = "extensions/speech"  # as install/checkout.py has it
 
 
 def describe_fault(error: BaseException, folder: Path | None) -> str:
@@ -47,7 +49,11 @@ def missing_requirements(folder: Path) -> list[str]:
     return missing
 
 
-def install_advice(requirements: list[str]) -> str:
+def install_advice(folder: Path, requirements: list[str]) -> str:
+    checkout = Folders.locate().checkout
+    if checkout and folder == checkout / _INSTALLED_BY_SET_UP:
+        names = ", ".join(Requirement(line).name for line in requirements)
+        return f"It needs {names}. To install that, start once with: ./start.sh --extensions {folder.name}"
     command = shlex.join([sys.executable, "-m", "pip", "install", *requirements])
     return f"It needs {', '.join(requirements)}, which Plimsoll does not install unasked. Run: {command}"
 
@@ -55,7 +61,7 @@ def install_advice(requirements: list[str]) -> str:
 def _missing(error: ModuleNotFoundError, folder: Path | None) -> str:
     opening = f"{error}{_place(error, folder)}."
     if folder and (missing := missing_requirements(folder)):
-        return f"{opening} {install_advice(missing)}"
+        return f"{opening} {install_advice(folder, missing)}"
     command = shlex.join([sys.executable, "-m", "pip", "install"])
     return f"{opening} Install the package that has it with: {command} PACKAGE"
 

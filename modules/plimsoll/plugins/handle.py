@@ -23,7 +23,7 @@ from plimsoll.options.presets import AUTOMATIC
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.options.settings import SettingsStore
 from plimsoll.plugins.extension import Extension
-from plimsoll.plugins.offers import checked_code, checked_count, checked_settings
+from plimsoll.plugins.offers import checked_code, checked_count, checked_minutes, checked_settings
 from plimsoll.plugins.stream import JobStream
 from plimsoll.plugins.worker_process import Hosted, require_plain
 from plimsoll.prompts.exchange import Exchange, prepare_exchange
@@ -106,6 +106,7 @@ class ExtensionHandle:
             checked_count(worker.memory, f"The memory of {name}"),
             f"{Hosted.__module__}:{Hosted.__name__}",
             (name, checked_code(self._extension, worker.target), checked_settings(worker.settings, name)),
+            checked_minutes(worker.idle_minutes, f"The idle minutes of {name}"),
         )
         require_plain(arguments, f"The arguments of {method}")
         return self._host.workers.call(order, "run", str(method), arguments)

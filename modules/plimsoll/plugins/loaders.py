@@ -76,7 +76,7 @@ def _checked(extension: Extension, result: Any) -> list[ExtensionLoader]:
                 _Measurer(extension, offer),
                 heavy_half.__name__,
                 recipe.as_environment(),
-                install_advice(missing) if missing else "",
+                install_advice(folder, missing) if folder and missing else "",
             )
         )
     return loaders

@@ -8,6 +8,8 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.core.extension_code import ExtensionCode
 from plimsoll.plugins.extension import Extension
 
+_MOST_MINUTES = 1_000_000
+
 
 def checked_code(extension: Extension, target: object) -> ExtensionCode:
     if not (isinstance(target, str) and all(target.partition(":"))):
@@ -36,6 +38,12 @@ def checked_endings(endings: object) -> tuple[str, ...]:
 def checked_count(value: object, name: str, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 2**60:
         raise PlimsollError(f"{name} must be a whole number from {least} up, and {value!r} is not.")
+    return value
+
+
+def checked_minutes(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _MOST_MINUTES:
+        raise PlimsollError(f"{name} must be a number from 0 to {_MOST_MINUTES:,}, and {value!r} is not.")
     return value
 
 

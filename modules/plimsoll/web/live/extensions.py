@@ -47,7 +47,7 @@ def _found(found: Found) -> View:
         "name": found.name,
         "description": found.description,
         "facts": [found.source, "Written for textgen" if found.is_textgen else ""],
-        "needs": install_advice(missing) if missing else None,
+        "needs": install_advice(found.folder, missing) if found.folder and missing else None,
     }
 
 

@@ -1,6 +1,7 @@
 // What extensions do to the whole page: their styles and scripts, their media, and word of their failures.
 
 import { el, fill, openTab, redraw } from "./dom.js";
+import { forScript } from "./extension-script.js";
 import { act, publish, watch } from "./live.js";
 import { onMessage } from "./slots.js";
 
@@ -11,15 +12,21 @@ const AsyncFunction = (async () => {}).constructor;
 
 export function applyExtensions() {
   const styles = document.body.appendChild(el("div", { hidden: true }));
-  const started = new Set();
+  const started = new Map(); // by name, what ends each script
   let edition;
   watch("extensions", ({ edition: newest, list }) => {
     if ((edition ??= newest) !== newest) return reload();
     redraw(styles, list.map(rules), () => list.map(rules).map((css) => css && el("style", {}, css)));
-    for (const { name, js } of list) {
-      if (!js) started.delete(name);
-      else if (!started.has(name)) run(name, js);
-      if (js) started.add(name);
+    const scripts = new Map(list.filter(({ js }) => js).map(({ name, js }) => [name, js]));
+    for (const [name, life] of started) {
+      if (scripts.has(name)) continue;
+      life.abort();
+      started.delete(name);
+    }
+    for (const [name, js] of scripts) {
+      if (started.has(name)) continue;
+      started.set(name, new AbortController());
+      run(name, js, started.get(name).signal);
     }
     tell(list.map((each) => each.problem).filter(Boolean));
   });
@@ -38,11 +45,12 @@ function rules({ on, chosen, css, styleClass }) {
   return chosen && !on ? `[id^="${styleClass}-"] { display: none !important; }` : css;
 }
 
-async function run(name, source) {
+async function run(name, source, signal) {
+  const fail = (error) => act("extension_script_failed", { name, fault: String(error) });
   try {
-    await new AsyncFunction(source)();
+    await new AsyncFunction("plimsoll", source)(forScript(name, signal, fail));
   } catch (error) {
-    act("extension_script_failed", { name, fault: String(error) });
+    fail(error);
   }
 }
 
