@@ -12,6 +12,9 @@ from pathlib import Path
 from install.errors import SetupError
 
 APP = "app"
+EXTENSION_LIST = "extensions/"
+# Named, since users put strangers' extensions in the same folder, and nothing is installed for those.
+_EXTENSION_LISTS = ("extensions/speech",)
 # gptqmodel demands one old NumPy, which pinning it would force on everyone.
 _UNPINNED_EXTRA = "gptq"
 
@@ -28,6 +31,11 @@ def cache_folder() -> Path:
     if xdg.is_absolute():
         return xdg / "plimsoll"
     return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "plimsoll"
+
+
+def _requirement_lines(file: Path) -> list[str]:
+    lines = file.read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,10 @@ class Checkout:
 
     @cached_property
     def requirements(self) -> dict[str, list[str]]:
-        """pyproject.toml's lists by name: the app's own, each extra and each dependency group."""
+        """pyproject.toml's lists by name: the app's own, each extra and each dependency group.
+
+        Those of the bundled extensions are among them, as "extensions/NAME".
+        """
         path = self.root / "pyproject.toml"
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8"))
@@ -69,10 +80,12 @@ class Checkout:
             raise SetupError(f"{path} is not valid TOML: {error}. Mend it or restore it from git.") from error
         project = document["project"]
         extras = project["optional-dependencies"]
+        files = {name: self.root / name / "requirements.txt" for name in _EXTENSION_LISTS}
         return {
             APP: project["dependencies"],
             **{name: lines for name, lines in extras.items() if name != _UNPINNED_EXTRA},
             **document["dependency-groups"],
+            **{name: _requirement_lines(file) for name, file in files.items() if file.is_file()},
         }
 
     @cached_property

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from install import extensions
 from install.browser import ensure_browser
 from install.errors import Stopped
 from install.installer import Installer
@@ -16,10 +17,10 @@ _LINTERS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-
 def run_checks(installer: Installer, pytest_arguments: list[str]) -> int:
     checkout = installer.checkout
     environment = {**os.environ, "PATH": f"{checkout.python.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    failed = [f"installing {name}" for name in _install_for_extensions(installer)]
     if browser := _install_needs(installer):
         environment["PLIMSOLL_TEST_BROWSER"] = browser
     # Tests of a missing loader would skip, and all would look well.
-    failed = []
     for loader, message in installer.record.failures().items():
         installer.terminal.say(f"{loader} is not installed. {message}")
         failed.append(f"installing {loader}")
@@ -31,6 +32,16 @@ def run_checks(installer: Installer, pytest_arguments: list[str]) -> int:
             failed.append(name)
     installer.terminal.say(f"Failed: {', '.join(failed)}." if failed else "All checks passed.")
     return 1 if failed else 0
+
+
+def _install_for_extensions(installer: Installer) -> list[str]:
+    """Gives those that failed."""
+    installer.wait_for_turn()
+    checkout = installer.checkout
+    wanted = extensions.pending(checkout, installer.record, extensions.with_needs(checkout))
+    failed = extensions.install(installer, wanted)
+    installer.lock.release()
+    return failed
 
 
 def _install_needs(installer: Installer) -> str | None:

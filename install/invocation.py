@@ -23,6 +23,19 @@ def when_to_install_loaders(arguments: Sequence[str], *, interactive: bool) -> L
     return Loaders.FIRST
 
 
+def named_extensions(arguments: Sequence[str]) -> set[str]:
+    """In lower case, as the app finds them in any."""
+    names, in_list = set(), False
+    for argument in arguments:
+        flag, _, value = argument.partition("=")
+        if argument.startswith("-"):
+            in_list = argument == "--extensions"
+            names |= {value.lower()} if flag == "--extensions" and value else set()
+        elif in_list:
+            names.add(argument.lower())
+    return names
+
+
 def _names_command(arguments: Sequence[str]) -> bool:
     """A command comes first, or after --user-data-dir."""
     flag, equals, _ = "".join(arguments[:1]).partition("=")

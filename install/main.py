@@ -3,18 +3,18 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from install import environment
+from install import environment, extensions
 from install.background import continue_behind
 from install.checkout import APP, Checkout
 from install.checks import run_checks
 from install.computer import Computer
 from install.errors import SetupError, Stopped
 from install.installer import Installer
-from install.invocation import Loaders, when_to_install_loaders
+from install.invocation import Loaders, named_extensions, when_to_install_loaders
 from install.loaders import Part, install_parts, list_parts, mark_waiting
 from install.plan import require_native_python
 from install.probe import read_computer
@@ -55,7 +55,8 @@ def _run(checkout: Checkout, arguments: list[str]) -> int:
         _prepare(checkout, computer, Loaders.FIRST)
         with _installing(checkout) as installer:
             return run_checks(installer, arguments[1:])
-    _prepare(checkout, computer, when_to_install_loaders(arguments, interactive=os.isatty(0)))
+    loaders = when_to_install_loaders(arguments, interactive=os.isatty(0))
+    _prepare(checkout, computer, loaders, named_extensions(arguments))
     os.execv(checkout.python, [str(checkout.python), str(checkout.root / "server.py"), *arguments])
 
 
@@ -64,16 +65,19 @@ def _set_up_everything(checkout: Checkout, computer: Computer) -> int:
         installer.wait_for_turn()
         installer.install_app()
         install_parts(installer, computer, list_parts(checkout, computer))
-        return 1 if installer.record.failures() else 0
+        failed = extensions.install(installer, extensions.ever_installed(checkout, installer.record))
+        return 1 if failed or installer.record.failures() else 0
 
 
-def _prepare(checkout: Checkout, computer: Computer, loaders: Loaders) -> None:
+def _prepare(checkout: Checkout, computer: Computer, loaders: Loaders, named: Collection[str] = ()) -> None:
     parts = [] if loaders is Loaders.NOT_NEEDED else list_parts(checkout, computer)
 
+    def pending_extensions(record: Record) -> list[str]:
+        return [] if loaders is Loaders.NOT_NEEDED else extensions.pending(checkout, record, named)
+
     def app_is_current(record: Record) -> bool:
-        return record.step_key(APP) == environment.app_key(checkout) and environment.is_usable(
-            checkout, record
-        )
+        is_installed = record.step_key(APP) == environment.app_key(checkout)
+        return is_installed and environment.is_usable(checkout, record) and not pending_extensions(record)
 
     def pending(record: Record) -> list[Part]:
         return [part for part in parts if record.part_key(part.name) != part.key]
@@ -94,6 +98,7 @@ def _prepare(checkout: Checkout, computer: Computer, loaders: Loaders) -> None:
                 return
             # Even when current: whatever pip would change among the app's packages, it must change now.
             installer.install_app()
+            extensions.install(installer, pending_extensions(installer.record))
             mark_waiting(installer, pending(installer.record))
         if behind and pending(installer.record):
             installer.terminal.say("The loaders are being installed behind the page.")

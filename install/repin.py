@@ -13,7 +13,7 @@ from pathlib import Path
 from install.checkout import APP, Checkout
 
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
-_EVERYWHERE = (APP, "installer", "compile", "checks")
+_EVERYWHERE = (APP, "installer", "compile", "checks", "extensions/speech")
 _LISTS_BY_PLATFORM = {
     "x86_64-manylinux_2_35": (*_EVERYWHERE, "transformers", "mlx", "cuda12-runtime", "cuda13-runtime"),
     "aarch64-manylinux_2_35": (*_EVERYWHERE, "transformers", "mlx"),

@@ -38,6 +38,8 @@ class Clone:
         shutil.copy(ROOT / "start.sh", self.root)
         (self.root / "server.py").write_text(_SERVER)
         (self.root / "pyproject.toml").write_text(tiny_packages.PYPROJECT)
+        (self.root / "extensions/speech").mkdir(parents=True)
+        (self.root / "extensions/speech/requirements.txt").write_text("# optional\nvoice\n")
         (self.root / "install/pins.txt").write_text(tiny_packages.PINS)
         (self.root / "install/llama-cpp-source.txt").write_text(tiny_packages.write_all(self.packages))
 

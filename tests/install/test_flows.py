@@ -50,7 +50,7 @@ def test_a_first_start_installs_everything_and_keeps_standard_output_for_the_app
     assert json.loads(original.first_start.stdout)["arguments"] == ["doctor"]
     assert "Compiling llama.cpp" in original.first_start.stderr
     assert states(original) == {"llama.cpp": "ready", "transformers": "ready", "mlx": "ready"}
-    assert original.installed("cuda*") == []
+    assert original.installed("cuda*") == original.installed("voice*") == []
 
 
 def test_a_second_start_runs_nothing_but_the_app(original):
@@ -85,6 +85,17 @@ def test_changed_pins_are_installed_and_the_compiled_wheel_is_reused(clone):
     assert clone.app_says("doctor")["page"] == "2.0"
     assert set(states(clone).values()) == {"ready"}
     assert clone.compiles() == ["began"]
+
+
+def test_a_bundled_extensions_packages_come_at_their_pins_when_it_is_named(clone):
+    out_of_reach = clone.packages.rename(clone.home / "elsewhere")
+    failed = clone.run("doctor", "--extensions", "example", "Speech")
+    assert failed.returncode == 0 and "run ./start.sh --extensions speech" in failed.stderr
+    assert clone.run("doctor").stderr == ""
+    out_of_reach.rename(clone.packages)
+    clone.app_says("doctor", "--extensions=speech")
+    assert clone.installed("voice*") == ["voice-1.0.dist-info"]
+    assert clone.run("doctor", "--extensions", "speech").stderr == ""
 
 
 def test_help_waits_for_no_loader(clone):
@@ -175,10 +186,11 @@ def test_a_new_nvidia_card_without_a_toolkit_brings_the_prebuilt_cuda_builds(clo
     assert clone.compiles() == ["began"]
 
 
-def test_every_check_runs_and_one_failure_fails_them(original):
+def test_every_check_runs_and_one_failure_fails_them(clone):
     browser = shutil.which("sh")
     checks = ["ruff check", "ruff format --check", "mypy", "lint-imports", "pytest -k chat"]
     for failing, status in (("", 0), ("mypy", 1)):
-        result = original.run("test", "-k", "chat", PLIMSOLL_TEST_BROWSER="sh", FAILING_CHECK=failing)
+        result = clone.run("test", "-k", "chat", PLIMSOLL_TEST_BROWSER="sh", FAILING_CHECK=failing)
         assert result.stdout.splitlines() == [f"ran {check} {browser}" for check in checks]
         assert result.returncode == status
+    assert clone.installed("voice*") == ["voice-1.0.dist-info"]

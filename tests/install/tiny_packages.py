@@ -15,6 +15,7 @@ nvidia-cuda-runtime==1.0
 page==1.0
 torch==1.0
 transformers==1.0
+voice==1.0
 """
 PYPROJECT = """
 [project]
@@ -86,6 +87,8 @@ def write_all(folder):
     write_wheel(folder, "cuda_gigabytes", "1.0", {})
     write_wheel(folder, "transformers", "1.0", {"transformers.py": ""}, ["torch", "page"])
     write_wheel(folder, "mlx", "1.0", {"mlx/core.py": ""})
+    for version in ("1.0", "2.0"):
+        write_wheel(folder, "voice", version, {})
     write_wheel(folder, "ninja", "1.0", {})
     scripts = [f"{name} = linters:main" for name in ("ruff", "mypy", "lint-imports", "pytest")]
     write_wheel(folder, "linters", "1.0", {"linters.py": _LINTERS}, scripts=scripts)
