@@ -19,7 +19,8 @@ def known_blindness(status: BackendStatus) -> str | None:
     """Why the model cannot see, as far as that is known while it may still be loading."""
     if status.model:
         return status.model.blindness
-    return BLIND if status.facts and not status.facts.sees else None
+    is_local = not status.remote_warning  # a server has yet to be asked
+    return BLIND if is_local and status.facts and not status.facts.sees else None
 
 
 def pictures_to_show(turn: Turn) -> dict[str, Picture]:

@@ -18,9 +18,8 @@ def answering(app: App, second: str | None) -> list[View | None]:
     hosts = {each.name: each.remote_host for each in app.models.choices()}
 
     def describe(status: BackendStatus) -> View:
-        name, host = status.name, hosts.get(status.name)
-        blindness = None if host and not status.model else known_blindness(status)
-        return {"name": name, "host": host, "blindness": blindness, "isListed": name in hosts}
+        name, blindness = status.name, known_blindness(status)
+        return {"name": name, "host": hosts.get(name), "blindness": blindness, "isListed": name in hosts}
 
     backend, remembered = app.engine.current(), app.models.remembered
     first = backend.status() if backend else _status_of(app, remembered)

@@ -48,6 +48,6 @@ function thumbnail(name, url, key) {
   const onerror = () => control.replaceChildren(el("span.hint", {}, `${name} could not be shown`));
   const image = el("img", { src: `${url}?small=true`, alt: name, loading: "lazy", decoding: "async", onerror });
   const onclick = () => openDialog(name, el("img", { src: url, alt: name })).classList.add("picture-view");
-  const control = el("button.thumbnail", { type: "button", title: `Enlarge ${name}`, "data-key": key, onclick }, image);
+  const control = el("button.thumbnail", { type: "button", title: name, "aria-label": `Enlarge ${name}`, "data-key": key, onclick }, image);
   return control;
 }

@@ -12,7 +12,7 @@ let asked = null;
 async function ask() {
   const [second, engine] = [secondModel(), current("engine")];
   const loaded = engine && [...engine.backends, ...engine.guests].map(({ name, state }) => [name, state]);
-  const question = second || hasPictures() ? JSON.stringify([second, loaded, current("library")?.models]) : null;
+  const question = second || hasPictures() ? JSON.stringify([second, loaded, current("library")?.models, current("remote")]) : null;
   if (question === asked) return;
   asked = question;
   const answer = question && (await call("answering_models", { second }).catch(() => null));
@@ -21,4 +21,4 @@ async function ask() {
   publish("answering", answer ?? []);
 }
 
-for (const topic of ["setup", "engine", "library", "attachments", "openChat"]) watch(topic, ask);
+for (const topic of ["setup", "engine", "library", "remote", "attachments", "openChat"]) watch(topic, ask);

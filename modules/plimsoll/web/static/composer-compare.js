@@ -1,5 +1,6 @@
 // Choosing a second model, which answers beside the loaded one.
 
+import { leavingFor } from "./chat-leaving.js";
 import { secondModel } from "./chat-models.js";
 import { openDialog } from "./dialog.js";
 import { el, fill, iconButton, note, problem, redraw } from "./dom.js";
@@ -35,7 +36,7 @@ function warnings(models, second) {
   const hosts = [...new Set(models.map(({ host }) => host).filter(Boolean))];
   const isGone = models.some(({ name, isListed }) => name === second && !isListed);
   return [
-    hosts.length && el("p.leaves", {}, `The text of this chat leaves this computer: it is sent to ${hosts.join(" and ")}.`),
+    ...hosts.map((host) => leavingFor(host)),
     isGone && problem(`There is no model “${second}” any more. Choose another.`),
   ];
 }
@@ -55,7 +56,7 @@ async function offerModels() {
   dialog.classList.add("narrow");
   const entry = ({ name, host }) => {
     const onclick = () => (dialog.close(), choose(name));
-    const where = host ? el("span.leaves", {}, `Text leaves this computer, for ${host}`) : el("span.hint", {}, "On this computer");
+    const where = host ? leavingFor(host, "span") : el("span.hint", {}, "On this computer");
     const words = el("span.choice-text", {}, el("span.choice-name", {}, name), where);
     return el("button.choice", { type: "button", onclick }, words, name === secondModel() && el("span.badge", {}, "Chosen"));
   };

@@ -1,5 +1,6 @@
 // Over an answer that has another beside it: its model, its speed, and whether the chat goes on from it.
 
+import { leavingFor } from "./chat-leaving.js";
 import { button, el, redraw } from "./dom.js";
 import { icon } from "./icons.js";
 import { current } from "./live.js";
@@ -23,7 +24,7 @@ export function showColumn(node) {
   redraw(node.parts.column, [column, node.place, running], () => [
     el("div.column-title", {}, el("bdi.column-model", {}, column.model), column.speed && el("span.column-speed", {}, column.speed)),
     node.place && choice(id, node.place.chosen, running),
-    column.host && el("p.leaves", {}, `The text left this computer, for ${column.host}.`),
+    column.host && leavingFor(column.host),
   ]);
 }
 
