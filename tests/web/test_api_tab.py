@@ -43,7 +43,13 @@ def page(browser):
 
 
 def test_nothing_of_the_user_s_is_served_before_the_login(server, page):
-    for path in ("/config", "/batch/results", "/llm/batch/results"):
+    for path in (
+        "/config",
+        "/batch/results",
+        "/llm/batch/results",
+        "/chats/a/pictures/b",
+        "/unsent-pictures/a",
+    ):
         assert httpx.get(server.url + path, verify=False, trust_env=False, timeout=180).status_code == 401
     page.goto(f"{server.url}/llm/health")
     connect = """() => new Promise((done) => {

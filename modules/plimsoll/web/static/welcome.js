@@ -27,7 +27,8 @@ export function mount(root) {
 
     const { temporary } = conversation;
     const greet = conversation.empty && name && !showLoad;
-    redraw(greeting, greet && [name, backend?.notices, temporary], () => greet && drawGreeting(name, backend, temporary));
+    const second = current("answering")?.[1];
+    redraw(greeting, greet && [name, backend?.notices, temporary, second], () => greet && drawGreeting(name, backend, temporary, second));
 
     const failure = failedLoad(engine);
     const untold = failure && failure.error !== conversation.error && (!name || conversation.empty);
@@ -39,12 +40,13 @@ export function mount(root) {
     redraw(news, showOffer && loaders, () => showOffer && loaders.map(loaderNews));
   }
 
-  for (const topic of ["engine", "conversation", "library", "loaders"]) watch(topic, draw);
+  for (const topic of ["engine", "conversation", "library", "loaders", "answering"]) watch(topic, draw);
 }
 
-function drawGreeting(name, backend, temporary) {
-  const place = backend?.leaving ? "on a remote server." : "on this computer, and nothing you write leaves it.";
-  const unwritten = backend?.leaving ? `${UNWRITTEN} The remote server may keep its own copy.` : UNWRITTEN;
+function drawGreeting(name, backend, temporary, second) {
+  const here = second?.host ? `on this computer, and ${second.name} on a remote server.` : "on this computer, and nothing you write leaves it.";
+  const place = backend?.leaving ? "on a remote server." : here;
+  const unwritten = backend?.leaving || second?.host ? `${UNWRITTEN} The remote server may keep its own copy.` : UNWRITTEN;
   return [
     icon(temporary ? "temporary" : "mark"),
     el("h2", {}, temporary ? "Temporary chat" : "What shall we talk about?"),
