@@ -17,6 +17,7 @@ from plimsoll.chats.setup import PICTURES_ROUTE
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
 from plimsoll.web.documents import UPLOAD_ROUTE, receive_document
+from plimsoll.web.extension_routes import add_page_routes
 from plimsoll.web.guard import LoginRequired, NothingFromOutside
 from plimsoll.web.live.connection import Connection
 from plimsoll.web.page import build_page
@@ -63,6 +64,7 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
     async def live(socket: WebSocket) -> None:
         await Connection(app, socket).serve()
 
+    add_page_routes(site, app.extensions)
     site.mount(STATIC_ROUTE, _RevalidatedFiles(directory=STATIC_FOLDER))
     mount_page = partial(_mount_page, app, access)
     mount_page(site)
