@@ -19,6 +19,7 @@ from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
 from plimsoll.cli.remote_flags import MODEL_HELP, connect_as_flagged, is_remote, read_local_flags
+from plimsoll.cli.sole_copy import sole_copy
 from plimsoll.cli.textgen_flags import add_textgen_flags, apply_textgen_flags, read_settings_flag
 from plimsoll.core.errors import PlimsollError, UnknownModel
 from plimsoll.core.folders import Folders
@@ -82,6 +83,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
     for warning in access_warnings(arguments, access, page=PAGE in wanted, api=API in wanted):
         _log.warning("%s", warning)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        stack.enter_context(sole_copy(folders.data))
         listeners = {
             surface: stack.enter_context(bind(surface, listen_host(arguments), port))
             for surface, port in wanted.items()
