@@ -24,7 +24,7 @@ from soak_harness.program import Holdings, Program
 
 _ROUNDS = 6
 _SLACK = Holdings(memory_mib=40, threads=4, handles=4, processes=1)
-_REST_SECONDS = 15  # pools let their idle threads go after ten
+_REST_SECONDS = 15
 
 
 def ask_the_api(program: Program, rng: random.Random) -> str:
@@ -93,6 +93,9 @@ def one_round(program: Program, sent: set[str], rng: random.Random, seconds: flo
     for page in pages:
         page.close()
     time.sleep(_REST_SECONDS)
+    # The server's pool lets threads that have idled for ten seconds go only when it next has work.
+    httpx2.get(f"{program.page}/batch/results", timeout=PATIENCE_SECONDS, trust_env=False)
+    time.sleep(1)
     return outcomes
 
 

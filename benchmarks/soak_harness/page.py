@@ -23,7 +23,7 @@ class Refused(Exception):
 
 class Page:
     def __init__(self, address: str, sent: set[str], rng: random.Random) -> None:
-        self._socket = connect(f"{address.replace('http', 'ws', 1)}/live", proxy=None, max_size=None)
+        self._socket = connect(f"{address.replace('http', 'ws', 1)}/live", proxy=None, max_queue=None)
         self._sent = sent
         self._rng = rng
         self._ids = itertools.count()
