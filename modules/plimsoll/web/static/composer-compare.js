@@ -54,15 +54,20 @@ async function offerModels() {
   const body = el("div.model-choices", {}, el("p.hint", {}, "Looking for models…"));
   const dialog = openDialog("Compare with a second model", el("p.hint", {}, ABOUT), body);
   dialog.classList.add("narrow");
-  const entry = ({ name, host }) => {
+  const entry = ({ name }) => {
     const onclick = () => (dialog.close(), choose(name));
-    const where = host ? leavingFor(host, "span") : el("span.hint", {}, "On this computer");
-    const words = el("span.choice-text", {}, el("span.choice-name", {}, name), where);
+    const words = el("span.choice-text", {}, el("span.choice-name", {}, name));
     return el("button.choice", { type: "button", onclick }, words, name === secondModel() && el("span.badge", {}, "Chosen"));
   };
+  const group = (models, host) => [
+    el("h3", {}, host ? "On a server" : "On this computer"),
+    host && leavingFor(host),
+    ...models.filter((each) => each.host === host).map(entry),
+  ];
   try {
     const others = (await call("model_choices")).filter(({ name }) => name !== loadedName());
-    fill(body, others.length ? others.map(entry) : note(NO_OTHER));
+    const hosts = [...new Set(others.map(({ host }) => host))];
+    fill(body, others.length ? hosts.map((host) => group(others, host)) : note(NO_OTHER));
   } catch (error) {
     fill(body, problem(error.message));
   }
