@@ -83,7 +83,7 @@ def one_round(program: Program, sent: set[str], rng: random.Random, seconds: flo
     works += [("API", lambda: ask_the_api(program, rng))] * 2
     works += [("trouble", lambda: make_trouble(program, pages[0], rng))]
     with ThreadPoolExecutor(len(works)) as pool:
-        outcomes = sum(pool.map(lambda work: keep_doing(*work, until), works), Counter[str]())
+        outcomes = sum(pool.map(lambda work: keep_doing(work[0], work[1], until), works), Counter[str]())
     # Each round ends in the same state, so that what is held can be compared.
     for name in program.models:
         pages[0].call("unload_guest", name=name)
