@@ -81,10 +81,10 @@ def test_a_strict_tool_is_never_quietly_taken_for_a_lax_one(http, route, tool, f
     assert "Strict tools" in http.post(f"/v1/{route}", json=body).json()["notices"][0]
 
 
-def test_a_script_may_clear_its_adapters_but_not_load_one(http):
+def test_a_script_may_clear_its_adapters_and_hears_of_an_unknown_one(http):
     assert http.post("/v1/internal/lora/unload").json() == "OK"
     assert http.post("/v1/internal/lora/load", json={"lora_names": []}).json() == "OK"
-    assert "no adapter “a”" in http.post("/v1/internal/lora/load", json={"lora_names": ["a"]}).text
+    assert "There is no adapter" in http.post("/v1/internal/lora/load", json={"lora_names": ["a"]}).text
 
 
 def test_a_load_request_cannot_lift_the_memory_plan():
