@@ -26,6 +26,7 @@ progress and logs to standard error. `-` and `_` are the same in a flag.
 | `download`, `convert` | See [models](models.md) |
 | `batch`, `compare` | See [batches and comparisons](batch.md) |
 | `--loader remote --remote-url URL` | Uses [a model on another computer](remote.md), also for `batch` and `summarize` |
+| `--lora NAME`, `--lora-dir FOLDER` | Applies [adapters](adapters.md), and names a further folder of them |
 | `import-textgen DIR` | See [coming from text-generation-webui](from-textgen.md), also for its flags and `CMD_FLAGS.txt` |
 
 Every command takes `--user-data-dir FOLDER`, `--verbose` and `--config FILE.yaml`. The file's keys are flags, in
