@@ -77,15 +77,13 @@ class Models:
         return self._options.options_for(facts)
 
     def load(self, name: str, options: LoadOptions | None = None) -> Backend:
-        """`name` is a catalog name, a path or a hub id. `options` replace the remembered ones."""
+        """A catalog name, a path, a hub id or a remote name. `options` replace the remembered ones."""
         if self.remote.has(name):
             return self.remote.choose(name)
         return self._start(name, lambda work: self._catalog.resolve(name, work), options)
 
     def load_listed(self, name: str, options: LoadOptions | None = None) -> Backend:
         """For a name from a request: only a catalog entry will do."""
-        if self.remote.has(name):
-            return self.remote.choose(name)
         if not (facts := self._named(name)):
             raise UnknownModel(f"There is no model “{name}” in the model folders. Name one from the list.")
         return self._start(facts.name, lambda work: facts, options, facts)

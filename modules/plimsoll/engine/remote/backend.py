@@ -15,7 +15,7 @@ from plimsoll.core.model import ModelFacts, ModelFormat
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage
 from plimsoll.engine.activity import ActivityMeter
-from plimsoll.engine.backend import BLIND, Activity, BackendStatus, LoadedModel, Remoteness
+from plimsoll.engine.backend import Activity, BackendStatus, LoadedModel, Remoteness
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.local_worker import explain
 from plimsoll.engine.remote.asking import checked_sampling, survey_result
@@ -183,7 +183,9 @@ class RemoteBackend:
             f"{host} ({self.server.dialect.title})",
             tokenizer_info(traits.can_switch_thinking),
             tuple(notices),
-            blindness=BLIND if traits.sees is False else None,
+            blindness=f"{host} says that this model cannot see pictures. Choose one that can."
+            if traits.sees is False
+            else None,
             remote=Remoteness(host, traits.shares_context),
         )
 
@@ -236,7 +238,9 @@ class RemoteBackend:
         model = self.ensure_context(tokens, cancel=cancel)
         talk, grammar = read_conversation(prompt), request.form.grammar or request.sampling.structure
         if prompt.pictures and (model.blindness or not talk):
-            raise BadInput(model.blindness or "A remote model takes pictures only in the mode Instruct.")
+            raise BadInput(
+                model.blindness or "A remote model takes no pictures in the mode Chat. Try Instruct."
+            )
         sampling = checked_sampling(request, grammar, self.server.dialect)
         return Asked(
             self.model_id, self._traits, model.n_ctx, talk or prompt.text, tokens, sampling, seed, grammar
