@@ -35,9 +35,13 @@ async function record(microphone, current) {
   const finish = () => recorder.stop();
   const limit = setTimeout(finish, LONGEST_RECORDING_MS);
   signal.addEventListener("abort", finish);
+  // No sooner than the sound arrives, or the first words would be lost.
+  recorder.onstart = () => {
+    if (recorder.state !== "recording") return;
+    microphoneButton.ariaPressed = true;
+    dictationStatus.show("recording", "Listening…", { Cancel: endDictation, Done: finish });
+  };
   recorder.start();
-  microphoneButton.ariaPressed = true;
-  dictationStatus.show("recording", "Listening…", { Cancel: endDictation, Done: finish });
   // Whisper loads while the user speaks. If it cannot, transcribing says why.
   plimsoll.fetch("/warm-up", { method: "POST", signal }).catch(() => {});
   return recorded.finally(() => clearTimeout(limit));
