@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_WHISPER = "whisper-base"
 # Each one's peak of memory.
-WHISPERS = {"whisper-tiny": 850_000_000, "whisper-base": 1_200_000_000, "whisper-small": 2_400_000_000}
+WHISPERS = {"whisper-tiny": 850_000_000, "whisper-base": 1_100_000_000, "whisper-small": 2_000_000_000}
 RATE = 16_000
 _FILES = (
     "config.json",

@@ -36,7 +36,7 @@ class Speaker:
         settings = {"path": str(self._voice_file(voice, check))}
         worker = Worker("Piper", "piper_worker:Piper", _MEMORY, settings, idle_minutes(self._app))
         sound = bytearray()
-        for piece in pieces(text, _LONGEST_PIECE):
+        for piece in pieces(text, int(_LONGEST_PIECE * min(pace, 1))):
             check()
             sound += self._app.call(worker, "say", piece, pace)
         file: bytes = self._app.call(worker, "encode", sound, form)

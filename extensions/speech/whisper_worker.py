@@ -1,7 +1,5 @@
 """Whisper, in its own process. It stays on the CPU, and leaves the GPU to the language model."""
 
-import ctypes
-import platform
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +26,6 @@ _TOKENS_A_SECOND = 7  # more than fast English takes
 # Whisper hears "you" or "Thanks for watching" in silence. More words than that are kept, whatever it doubts.
 _LIKELY_SILENCE = 0.7
 _LONGEST_PHANTOM = 25  # characters
-_M_MMAP_THRESHOLD = -3
 
 Heard = list[tuple[float, float, str]]
 
@@ -37,10 +34,6 @@ class Whisper:
     def __init__(self, settings: Mapping[str, str]) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        if (
-            platform.libc_ver()[0] == "glibc"
-        ):  # in whose heap a cache that grows by the token leaves gigabytes
-            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
         torch.set_grad_enabled(False)
         folder = settings["folder"]
         self._model = transformers.WhisperForConditionalGeneration.from_pretrained(

@@ -18,6 +18,7 @@ from plimsoll.core.extension_code import import_from
 from plimsoll.core.folders import Folders
 from plimsoll.extension import Problem
 from plimsoll.web.live.extensions import ExtensionListing
+from plimsoll.web.site import build_site
 
 pytest.importorskip("av", reason="needs ./start.sh --extensions speech")
 FOLDER = Folders.locate().bundled_extensions / "speech"
@@ -137,3 +138,11 @@ def test_without_its_packages_it_says_what_to_run(app, monkeypatch):
     assert advice in [each["needs"] for each in ExtensionListing(app.extensions).read()["list"]]
     app.extensions.switch("speech", True)
     assert app.extensions.named("speech").problem.endswith(advice)
+
+
+def test_the_routes_for_its_script_are_behind_the_pages_login(app):
+    site = build_site(app, lambda: True, Access(logins=(("me", "secret"),)))
+    http = TestClient(site, base_url="http://127.0.0.1")
+    assert http.get("/extensions/speech/downloads").status_code == 401
+    http.post("/login", data={"username": "me", "password": "secret"})
+    assert "is not on" in http.get("/extensions/speech/downloads").text
