@@ -3,6 +3,7 @@ import socket
 from dataclasses import replace
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -28,6 +29,27 @@ def test_stopping_the_app_stops_everything_and_prints_nothing(tmp_path, smollm_g
         assert server.process.wait(60) == (-stop if stop == signal.SIGKILL else 0)
         assert len(children) >= 2 and wait_for(lambda: all(map(gone, children)))
         assert server.log() == before
+
+
+def test_stopping_during_a_long_reply_is_no_fault(tmp_path, smollm_gguf):
+    body = {
+        "prompt": "Once",
+        "stream": True,
+        "ban_eos_token": True,
+        "max_tokens": 999,
+        "max_tokens_second": 1,
+    }
+    with (
+        serve("--model", smollm_gguf, "--nowebui", "--api-port", 0, data_dir=tmp_path) as server,
+        httpx.stream(
+            "POST", f"{server.url}/v1/completions", json=body, trust_env=False, timeout=600
+        ) as reply,
+    ):
+        lines = reply.iter_lines()
+        assert next(filter(lambda line: line.startswith("data: "), lines))
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log() and "ERROR" not in server.log(), server.log()
 
 
 def test_start_up_is_quiet_stays_on_loopback_and_keeps_model_libraries_out_of_the_app(

@@ -1,6 +1,7 @@
 """The default command: serve the page, the API or both."""
 
 import argparse
+import asyncio
 import contextlib
 import logging
 import math
@@ -120,6 +121,9 @@ def _serve(
             ssl_keyfile=arguments.ssl_keyfile,
         )
     )
+    logging.getLogger("uvicorn.error").addFilter(
+        lambda record: not (server.should_exit and _is_cut_off(record))
+    )
     addresses = {
         surface: address_of(listener, tls=bool(arguments.ssl_certfile), subpath=access.subpath)
         for surface, listener in listeners.items()
@@ -142,6 +146,12 @@ def _serve(
         server.run(list(listeners.values()))
     if first and first.status().state == "failed":
         raise PlimsollError(first.status().error)
+
+
+def _is_cut_off(record: logging.LogRecord) -> bool:
+    """uvicorn logs a request that it ends on its way out as a fault of the application."""
+    error = record.exc_info and record.exc_info[1]
+    return isinstance(error, asyncio.CancelledError) or "graceful shutdown" in str(record.msg)
 
 
 def _load_first(app: "App", arguments: argparse.Namespace) -> "Backend | None":
