@@ -3,6 +3,7 @@
 #
 #   ./start.sh [ARGS]               the app; --help lists its commands and flags
 #   ./start.sh setup                installs or repairs everything, and starts nothing
+#   ./start.sh update               brings the checkout and its libraries up to date
 #   ./start.sh test [PYTEST ARGS]   runs every check
 #
 # This file only finds a Python; install/ does the rest. It must run on macOS's bash 3.2.

@@ -10,8 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from install.errors import SetupError
+from install.trial import Trial, with_versions
 
 APP = "app"
+_PINS, _LLAMA_SOURCE_PIN = "install/pins.txt", "install/llama-cpp-source.txt"
 EXTENSION_LIST = "extensions/"
 # Named, since users put strangers' extensions in the same folder, and nothing is installed for those.
 _EXTENSION_LISTS = ("extensions/speech",)
@@ -56,12 +58,16 @@ class Checkout:
         return self.venv / "lib" / f"python{version}" / "site-packages"
 
     @property
+    def trial(self) -> Trial:
+        return Trial(self.venv / "newer", self.root / _PINS, self.root / _LLAMA_SOURCE_PIN)
+
+    @property
     def pins(self) -> Path:
-        return self.root / "install" / "pins.txt"
+        return self.trial.in_place_of(self.root / _PINS)
 
     @property
     def llama_source_pin(self) -> Path:
-        return self.root / "install" / "llama-cpp-source.txt"
+        return self.trial.in_place_of(self.root / _LLAMA_SOURCE_PIN)
 
     @property
     def llama_trim(self) -> Path:
@@ -81,12 +87,14 @@ class Checkout:
         project = document["project"]
         extras = project["optional-dependencies"]
         files = {name: self.root / name / "requirements.txt" for name in _EXTENSION_LISTS}
-        return {
+        lists = {
             APP: project["dependencies"],
             **{name: lines for name, lines in extras.items() if name != _UNPINNED_EXTRA},
             **document["dependency-groups"],
             **{name: _requirement_lines(file) for name, file in files.items() if file.is_file()},
         }
+        newer = self.trial.versions()
+        return {name: [with_versions(line, newer) for line in lines] for name, lines in lists.items()}
 
     @cached_property
     def pins_digest(self) -> str:

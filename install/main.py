@@ -51,6 +51,10 @@ def _run(checkout: Checkout, arguments: list[str]) -> int:
         if arguments[1:]:
             raise SetupError("./start.sh setup installs or repairs everything, and takes no arguments.")
         return _set_up_everything(checkout, computer)
+    if arguments[:1] == ["update"]:
+        from install.update import update  # no ordinary start pays for it
+
+        return update(checkout, arguments[1:], lambda: _installing(checkout))
     if arguments[:1] == ["test"]:
         _prepare(checkout, computer, Loaders.FIRST)
         with _installing(checkout) as installer:

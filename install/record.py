@@ -44,6 +44,9 @@ class Record:
             self._parts[part] = {"state": state, "message": message, "key": key}
             self._save()
 
+    def ready(self) -> list[str]:
+        return [name for name, part in self._parts.items() if part["state"] == "ready"]
+
     def failures(self) -> dict[str, str]:
         return {name: part["message"] for name, part in self._parts.items() if part["state"] == "failed"}
 

@@ -53,6 +53,8 @@ def main(uv_arguments: list[str]) -> str | None:
     if not shutil.which("uv"):
         return "Pinning needs uv, which is not on PATH. Install it with `pip install uv`."
     checkout = Checkout(Path(__file__).resolve().parent.parent)
+    if checkout.trial.versions():
+        return "Newer libraries are on trial. Run `./start.sh update --pinned` first."
     everything = [line for lines in checkout.requirements.values() for line in lines]
     options = ("--universal", f"--python-version={PYTHONS[0]}", "-o", "install/pins.txt", *uv_arguments)
     result = _compile(checkout, everything, *options)

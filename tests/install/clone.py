@@ -19,6 +19,8 @@ _SERVER = """
 import json, os, sys, time, page
 facts = {"arguments": sys.argv[1:], "folder": os.getcwd(), "pid": os.getpid(), "page": page.VERSION}
 print(json.dumps(facts), flush=True)
+if "--smoke-test" in sys.argv:
+    sys.exit(os.environ.get("SMOKE_TEST_FAILS"))
 if not sys.argv[1:]:
     time.sleep(300)
 """

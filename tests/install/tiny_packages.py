@@ -95,7 +95,7 @@ def write_all(folder):
     pip = importlib.metadata.files("pip")
     own_files = [file for file in pip if file.parts[0] == "pip" and file.suffix != ".pyc"]
     write_wheel(folder, "pip", PIP_VERSION, {str(file): file.read_binary() for file in own_files})
-    return _write_llama_source(folder)
+    return write_llama_source(folder, "1.0")
 
 
 def write_prebuilt_for_cuda(folder):
@@ -106,18 +106,18 @@ def write_prebuilt_for_cuda(folder):
     write_wheel(folder, "nvidia_cuda_runtime", "1.0", {"nvidia/cu13/lib/libcudart.so.13": ""})
 
 
-def _write_llama_source(folder):
-    wheel = write_wheel(folder, "llama_cpp_python", "1.0", {"llama_cpp.py": _LLAMA})
+def write_llama_source(folder, version):
+    wheel = write_wheel(folder, "llama_cpp_python", version, {"llama_cpp.py": _LLAMA})
     files = {
         "pyproject.toml": b'[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
-        "backend.py": _BUILD_BACKEND.encode(),
+        "backend.py": _BUILD_BACKEND.replace("1.0", version).encode(),
         wheel.name: wheel.read_bytes(),
     }
     wheel.unlink()
-    path = folder / "llama_cpp_python-1.0.tar.gz"
+    path = folder / f"llama_cpp_python-{version}.tar.gz"
     with tarfile.open(path, "w:gz") as archive:
         for name, content in files.items():
-            entry = tarfile.TarInfo(f"llama_cpp_python-1.0/{name}")
+            entry = tarfile.TarInfo(f"llama_cpp_python-{version}/{name}")
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
-    return f"llama-cpp-python==1.0 --hash=sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}\n"
+    return f"llama-cpp-python=={version} --hash=sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}\n"

@@ -19,10 +19,21 @@ _SHARED_LIBRARIES = ("gradio", "huggingface-hub", "jinja2", "numpy", "tokenizers
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print it as JSON.")
+    parser.add_argument(
+        "--smoke-test",
+        nargs="?",
+        const="",
+        metavar="LOADERS",
+        help="Instead, run a small model (a 270 MB download) on each usable loader, or on these.",
+    )
     add_extensions_flag(parser)
 
 
 def run(arguments: argparse.Namespace, folders: Folders) -> int:
+    if arguments.smoke_test is not None:
+        from plimsoll.cli.smoke_test import smoke_test
+
+        return smoke_test(arguments.smoke_test.replace(",", " ").split(), folders)
     report = _examine()
     if arguments.extensions:
         _add_extensions(report, arguments.extensions, folders)

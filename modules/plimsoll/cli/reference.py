@@ -21,6 +21,7 @@ progress and logs to standard error. `-` and `_` are the same in a flag.
 | (none) | Serves the page on `--listen-port` (7860, or the next free port), with `--model` loaded if one is named. `GET /health` answers 200 from then on. `--no-auto-launch` opens no browser; `--idle-timeout MINUTES` unloads an idle model; `--queue-limit N` bounds the replies that run or wait |
 | `--api`, `--nowebui` | Also or only serves [the API](api.md). That page has the flags for access too |
 | `doctor [--json]` | Prints the hardware, each loader's state and all versions, for a bug report |
+| `doctor --smoke-test [LOADERS]` | Runs a small model on each loader, as [`./start.sh update`](install.md#updating) does |
 | `plan --model M [--json]` | What a model would take, and whether it fits: see [memory](memory.md) |
 | `bench --model M` | Finds the fastest load options, or measures perplexity: see [tuning](tuning.md) |
 | `download`, `convert` | See [models](models.md) |

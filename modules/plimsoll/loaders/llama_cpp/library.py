@@ -56,7 +56,7 @@ class Library:
         if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
             return model
         if any("unknown" in line for line in self.errors):
-            advice = "It probably needs a newer llama.cpp than this one."
+            advice = "It probably needs a newer llama.cpp than this one: try `./start.sh update`."
         elif any("alloc" in line or "memory" in line for line in self.errors):
             advice = "Use fewer GPU layers or a smaller quant."
         else:

@@ -112,7 +112,7 @@ def _require_known_family(facts: ModelFacts, written: Mapping[str, Any]) -> None
     raise cannot_load(
         facts,
         f"it does not know the architecture {family}" if family else "config.json names no model_type",
-        "A newer Plimsoll may know it, or llama.cpp may run a GGUF file of it.",
+        "A newer version may know it: try `./start.sh update`. Or llama.cpp may run a GGUF file of it.",
     )
 
 
