@@ -1,0 +1,4 @@
+last_model: model
+preset: Calm sea
+sampling:
+  max_new_tokens: 10

@@ -1,0 +1,2 @@
+name: Captain
+user_bio: Commands a small ferry.
