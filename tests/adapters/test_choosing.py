@@ -101,7 +101,7 @@ def test_kinship(named, model, expected):
         ({"use_dora": True}, "DoRA"),
         ({"modules_to_save": ["norm"]}, r"whole layers \(modules_to_save\), such as .*norm"),
         ({"lora_bias": True}, "a bias of its own"),
-        ({"init_lora_weights": "pissa"}, "changed the model's own weights"),
+        ({"init_lora_weights": "pissa", "target_modules": ["k_proj"]}, "changed the model's own weights"),
         ({"trainable_token_indices": [5]}, "tokens trained apart"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import peft
 import pytest
 import torch
 import transformers
@@ -21,6 +22,7 @@ from tests.adapters.training import (
     share_missed,
     train,
 )
+from tests.support.in_process import load_model
 from tests.support.tiny_models import FAMILIES, build_model
 
 FOLDER_LOADERS = ("transformers", "mlx")
@@ -80,6 +82,23 @@ def test_other_families(runtime, smollm_folder, tmp_path, family, changes, targe
     for loader in loaders:
         ours = own_logits(runtime, loadable(loader), folder, lora=str(adapter))
         assert missed(ours, folder, (adapter, 1)) < 1e-3, loader
+
+
+def test_one_on_a_vision_tower_as_transformers_4_named_it(runtime, tiny, smolvlm_folder, tmp_path):
+    folder, pixels = tiny.seeing("gemma3", smolvlm_folder), torch.rand(1, 3, 64, 64)
+    base = transformers.AutoModelForImageTextToText.from_pretrained(folder)
+    config = peft.LoraConfig(r=4, target_modules=["q_proj", "v_proj"], init_lora_weights=False)
+    without = base.model.vision_tower(pixels)[0].detach()
+    peft.get_peft_model(base, config).save_pretrained(tmp_path)
+    tensors = {
+        name.replace("model.vision_tower.", "vision_tower.vision_model."): each.clone()
+        for name, each in load_file(tmp_path / "adapter_model.safetensors").items()
+    }
+    save_file(tensors, tmp_path / "adapter_model.safetensors")
+    facts = adapted_facts(runtime, "transformers", folder, lora=str(tmp_path))
+    ours = load_model("transformers", facts, dtype="float32", n_ctx=256).network
+    with torch.inference_mode():
+        assert share_missed(*(it.model.vision_tower(pixels)[0] for it in (ours, base)), without) < 1e-3
 
 
 def test_weights_that_stay_in_16_bits(runtime, tiny, plain, tmp_path, monkeypatch):

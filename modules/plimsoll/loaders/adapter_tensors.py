@@ -106,4 +106,5 @@ def find_pairs(table: Mapping[str, Stored]) -> tuple[dict[str, Pair], list[str]]
 
 def plain_name(layer: str) -> str:
     """Without the wrappers, which differ between checkpoints, libraries and their versions."""
-    return ".".join(part for part in layer.split(".") if part not in _WRAPPERS)
+    parts = layer.replace("vision_tower.vision_model.", "vision_tower.").split(".")  # until transformers 5
+    return ".".join(part for part in parts if part not in _WRAPPERS)
