@@ -1,6 +1,7 @@
 """Which vision projector belongs to a GGUF model."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -29,7 +30,7 @@ def projector_name(model_file: str, copy_of: Path | None) -> str:
 
 
 def choose_projector(model_file: str, files: Collection[str], one_model: bool = False) -> str | None:
-    """Of the files beside it: one with its name, or else any, if they are all of one model."""
+    """Of the files beside it: one with its name, or else one that no other model there could claim."""
     projectors = [file for file in files if is_projector(file)]
     if not projectors:
         return None
@@ -37,9 +38,11 @@ def choose_projector(model_file: str, files: Collection[str], one_model: bool = 
     titles = {
         _title(file).lower() for file in files if file.lower().endswith(".gguf") and not is_projector(file)
     }
-    fitting = [file for file in projectors if _title(file).lower() == own]
-    if not fitting and (one_model or titles <= {own}):
-        fitting = [file for file in projectors if one_model or own.startswith(_kinship(file))]
+    named = {title: [file for file in projectors if _bears(file, title)] for title in titles | {own}}
+    fitting = named[own] or (projectors if one_model else [])
+    if not fitting and all(named[title] for title in titles - {own}):
+        taken = {file for each in named.values() for file in each}
+        fitting = [file for file in projectors if file not in taken and own.startswith(_kinship(file))]
 
     def rank(file: str) -> tuple[int, str]:
         quant = quant_in_name(file)
@@ -66,7 +69,9 @@ def with_projector(
         shape = replace(shape, senses_bytes=0) if facts.format == "gguf" else shape
         return replace(facts, sees=False, projector=None), shape
     if loader_name != "llama.cpp":
-        return facts, shape
+        # A fine-tune may have dropped its tower and kept the config that tells of one. Only headers show it.
+        has_no_tower = shape.bytes_by_type and not shape.senses_bytes
+        return replace(facts, sees=False) if has_no_tower else facts, shape
     if options.mmproj:
         places = [
             path_from(options.mmproj),
@@ -81,6 +86,11 @@ def with_projector(
     return facts, shape
 
 
+def _bears(projector: str, title: str) -> bool:
+    return _title(projector).lower() in (title, f"{title}-model")
+
+
+@functools.lru_cache(4096)  # a list of models asks this of each file for each model beside it
 def _title(file: str) -> str:
     title = re.sub(r"\.gguf$", "", whole_name(PurePosixPath(file).name), flags=re.IGNORECASE)
     title = re.sub(r"[-._]?mmproj", "", title, flags=re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Why a loaded model cannot look at pictures, and the way out."""
 
+from plimsoll.catalog.projectors import projector_name
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import BLIND
 from plimsoll.loaders.heavy import LoadReport
@@ -16,5 +17,6 @@ def blindness(facts: ModelFacts, loader: str, report: LoadReport) -> str | None:
         other = "a GGUF file of it" if facts.format == "mlx" else "it with transformers, or a GGUF file of it"
         return f"The {loader} loader cannot show pictures to a model. Load {other}."
     if facts.format == "gguf":
-        return f"{BLIND} If this one should, put its mmproj file beside it, or name that with --mmproj."
+        beside = f"put its projector beside it as {projector_name(facts.path.name, None)}"
+        return f"{BLIND} If this one should, {beside}, or name that with --mmproj."
     return BLIND

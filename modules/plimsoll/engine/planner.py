@@ -148,7 +148,8 @@ class Planner:
             facts = self._find(name)
             if reason := facts.problem or subject.loader.refusal(facts):
                 return replace(subject, draft_problem=reason)
-            return replace(subject, draft=(facts, self._shapes(facts)))
+            blind = replace(facts, sees=False, projector=None)  # it is never shown a picture
+            return replace(subject, draft=(blind, self._shapes(facts)))
         except PlimsollError as error:
             return replace(subject, draft_problem=str(error))
 

@@ -1,7 +1,7 @@
 """The load options that each model keeps in the settings, and which model was loaded last."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from plimsoll.catalog import Catalog
@@ -24,21 +24,21 @@ class RememberedOptions:
         self._settings = settings
         self._flags = flags
         self._remembers = remembers
-        self._adapted: Path | None = None  # --lora is for one model: the first that loads with it
+        # A flag that names an adapter or a projector is for one model: the first that loads with it.
+        self._takers: dict[str, Path] = {}
 
     def options_for(self, facts: ModelFacts, chosen: LoadOptions | None = None) -> LoadOptions:
         """`chosen` replaces both the saved options and this run's flags, but for the budget."""
         if chosen is None:
-            flags = self._flags.given()
-            if self._adapted not in (None, facts.path):
-                flags = {name: value for name, value in flags.items() if name not in ("lora", "lora_scale")}
+            given = self._flags.given().items()
+            flags = {name: value for name, value in given if self._takers.get(name, facts.path) == facts.path}
             return LoadOptions().updated(self._saved(facts)).updated(flags)
         return chosen.updated({"memory_budget": self._flags.memory_budget} | chosen.given())
 
     def note_load(self, model: LoadedModel, chosen: LoadOptions | None, is_chosen: bool) -> None:
         """Flags are for one run, except that an override stays with the model that needed it."""
-        if self._flags.lora and model.options.lora == self._flags.lora:
-            self._adapted = self._adapted or model.facts.path
+        for name in self._flags_taken_by(model):
+            self._takers.setdefault(name, model.facts.path)
         key, before = self._key(model.facts), self._saved(model.facts)
         options = chosen.given() if chosen is not None and self._remembers else dict(before)
         options.pop("memory_budget", None)
@@ -61,6 +61,12 @@ class RememberedOptions:
         }
         saved = {**self._settings.current.models, self._key(facts): options}
         self._settings.update(models={name: values for name, values in saved.items() if values})
+
+    def _flags_taken_by(self, model: LoadedModel) -> Iterator[str]:
+        if self._flags.lora and model.options.lora == self._flags.lora:
+            yield from ("lora", "lora_scale")
+        if self._flags.mmproj and model.facts.projector and model.options.mmproj == self._flags.mmproj:
+            yield "mmproj"
 
     def _key(self, facts: ModelFacts) -> str:
         listed = any((other.name, other.path) == (facts.name, facts.path) for other in self._catalog.list())

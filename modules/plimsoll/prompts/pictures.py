@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from plimsoll.core.errors import BadInput
 from plimsoll.core.picture import ANY_MARK, Picture
 from plimsoll.prompts.chat import ChatMessage, RenderedChat
 
@@ -64,7 +66,7 @@ def take_pictures(messages: Sequence[ChatMessage]) -> tuple[list[ChatMessage], l
     for message in messages:
         if "pictures" in message:
             rest = dict(message)
-            own, content = rest.pop("pictures") or (), rest.get("content") or ""
+            own, content = _only_pictures(rest.pop("pictures")), rest.get("content") or ""
             opening = "".join(picture.mark for picture in own if picture.mark not in content)
             message = {**rest, "content": opening + content}
             pictures += own
@@ -80,6 +82,13 @@ def with_pictures(chat: RenderedChat, pictures: Sequence[Picture]) -> RenderedCh
     lost = ("The chat template left a picture out, so the model did not see it.",)
     notes = chat.notes + (lost if len(shown) < len(by_mark) else ())
     return replace(chat, prompt=replace(chat.prompt, pictures=shown), notes=notes)
+
+
+def _only_pictures(value: Any) -> Sequence[Picture]:
+    """A message from a batch file or an extension may have anything under that key."""
+    if not value or (isinstance(value, Sequence) and all(isinstance(each, Picture) for each in value)):
+        return value or ()
+    raise BadInput('A message has "pictures", which only Chat and the API take. Leave that key out.')
 
 
 def _text(text: str) -> dict[str, str]:
