@@ -16,7 +16,7 @@ def blindness(facts: ModelFacts, loader: str, report: LoadReport) -> str | None:
     if facts.sees:
         other = "a GGUF file of it" if facts.format == "mlx" else "it with transformers, or a GGUF file of it"
         return f"The {loader} loader cannot show pictures to a model. Load {other}."
-    if facts.format == "gguf":
+    if facts.format == "gguf" and facts.path.suffix.lower() == ".gguf":  # Ollama's files have no names
         beside = f"put its projector beside it as {projector_name(facts.path.name, None)}"
         return f"{BLIND} If this one should, {beside}, or name that with --mmproj."
     return BLIND
