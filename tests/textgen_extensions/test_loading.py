@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.routing import Route
 
+from plimsoll.core.adapter import Adapter
 from plimsoll.textgen.adapter.fetching import safe_get
 from tests.support.server import plimsoll, serving
 from tests.textgen_extensions.scripts import module_of, write_script
@@ -47,6 +49,16 @@ def test_its_own_files_import_in_every_way_and_again_after_switching(running, ex
         assert not [name for name in sys.modules if name.startswith(("extensions.many", "bare_helper"))]
     assert [each for each in sys.meta_path if each not in finders] == []
     assert "modules.shared" not in sys.modules
+
+
+def test_lora_names_are_those_in_use(running, extend, monkeypatch):
+    extend("adapted", "from modules import shared")
+    shared, status = module_of("adapted").shared, running.models.default_status()
+    assert shared.lora_names == []
+    facts = replace(status.model.facts, adapters=(Adapter("sailor", 0.5, Path("sailor.gguf"), None, 0),))
+    adapted = replace(status, model=replace(status.model, facts=facts))
+    monkeypatch.setattr(running.models, "default_status", lambda: adapted)
+    assert shared.lora_names == ["sailor"]
 
 
 def test_paths_into_its_folder_work_and_the_working_directory_stays(running, extend):

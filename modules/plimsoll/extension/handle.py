@@ -14,6 +14,7 @@ class Model:
     name: str
     loader: str
     context: int  # tokens
+    adapters: tuple[str, ...] = ()  # their names
 
 
 class Stream(Protocol):

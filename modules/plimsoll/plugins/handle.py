@@ -69,8 +69,10 @@ class ExtensionHandle:
 
     @property
     def model(self) -> Model | None:
-        model = self._loaded()
-        return Model(model.facts.name, model.loader, model.n_ctx) if model else None
+        if not (model := self._loaded()):
+            return None
+        adapters = tuple(adapter.name for adapter in model.facts.adapters)
+        return Model(model.facts.name, model.loader, model.n_ctx, adapters)
 
     def presets(self) -> list[str]:
         return [AUTOMATIC, *(preset.name for preset in self._host.parameters.presets.usable())]

@@ -94,7 +94,6 @@ def _shared(host: Host, generation: Generation, stand_ins: StandIns) -> Namespac
         "input_elements": stand_ins.input_elements,
         "is_chat": lambda: True,
         "is_seq2seq": False,
-        "lora_names": [],
         "processing_message": "*Is typing...*",
     }
     live: dict[str, Callable[[], Any]] = {
@@ -103,6 +102,7 @@ def _shared(host: Host, generation: Generation, stand_ins: StandIns) -> Namespac
         "model": lambda: handle.model and model,
         "tokenizer": lambda: handle.model and tokenizer,
         "model_name": lambda: loaded.name if (loaded := handle.model) else "None",
+        "lora_names": lambda: list(loaded.adapters) if (loaded := handle.model) else [],
         "stop_everything": lambda: bool(host.reply and host.reply.context.stop.is_set()),
         "user_data_dir": lambda: host.data_folder,
     }
