@@ -17,6 +17,7 @@ from plimsoll.engine.job import Job, Request
 from plimsoll.engine.local_worker import LocalWorker, explain
 from plimsoll.loaders.sight import Layout, Size, size_seen, tokens_of
 from plimsoll.memory.longer_context import tokens_wanted
+from plimsoll.processes.child import ChildDied
 
 
 class LocalBackend(LocalWorker):
@@ -29,11 +30,17 @@ class LocalBackend(LocalWorker):
     def _lay_out(self, picture: Picture) -> Layout:
         """Only the model knows, so the first picture of each size waits for it."""
         if (size := size_seen(picture)) not in self._layouts:
-            if blindness := self.wait_until_ready().blindness:
-                raise UnsuitableModel(blindness)
-            assert self._link
-            self._layouts[size] = self._link.lay_out(size)
+            try:
+                self._layouts[size] = self._measure(size)
+            except ChildDied:  # as when it is reloaded with a longer context for another request
+                self._layouts[size] = self._measure(size)
         return self._layouts[size]
+
+    def _measure(self, size: Size) -> Layout:
+        if blindness := self.wait_until_ready().blindness:
+            raise UnsuitableModel(blindness)
+        assert self._link
+        return self._link.lay_out(size)
 
     @cached_property
     def _layouts(self) -> dict[Size, Layout]:

@@ -105,16 +105,17 @@ class WorkerLink:
         with self._lock:
             self._ending = message
             jobs, self._jobs = self._jobs, {}
+            measuring, self._measuring = self._measuring, {}
         for job in jobs.values():
             job.emit(Failed(message))
-        for size in list(self._measuring):
-            self._measured(size, message)
+        for answer in measuring.values():
+            answer.set_exception(ChildDied(message))
 
     def lay_out(self, size: Size) -> Layout:
-        """Waits for the worker's present step."""
+        """Waits for the worker's present step. Raises ChildDied if it ends first."""
         with self._lock:
             if self._ending:
-                raise PlimsollError(self._ending)
+                raise ChildDied(self._ending)
             answer = self._measuring.setdefault(size, Future())
         self._send(Measure(size))
         if isinstance(layout := answer.result(), str):
