@@ -1,6 +1,8 @@
 """Sound files, by the FFmpeg libraries inside PyAV. For the workers only. Samples are 16-bit mono."""
 
 import io
+from collections.abc import Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from plimsoll.extension import Problem
 
 LONGEST_MINUTES = 60
+_MOST_BAD_PACKETS = 10  # in a row; each is a few hundredths of a second
 _SPEECH_RATE = 24_000  # OpenAI's, which its clients assume for `pcm`
 # The container and the codec of each of OpenAI's names.
 FORMATS = {
@@ -38,7 +41,7 @@ def decode(file: bytes, rate: int) -> NDArray[np.int16]:
 
     try:
         with av.open(io.BytesIO(file), "r", options=_ONLY_THE_FILE, metadata_errors="replace") as container:
-            for frame in container.decode(audio=0) if container.streams.audio else ():
+            for frame in _frames(container) if container.streams.audio else ():
                 add(frame)
             add(None)
     except (av.FFmpegError, ValueError, OSError):
@@ -48,6 +51,18 @@ def decode(file: bytes, rate: int) -> NDArray[np.int16]:
     if not samples:
         raise Problem("The file has no sound in it. Record it again.")
     return np.frombuffer(samples, np.int16)
+
+
+def _frames(container: Any) -> Iterator[object]:
+    """MP3 files that were joined or padded have packets that are no sound, which players pass over too."""
+    bad = 0
+    for packet in container.demux(audio=0):
+        try:
+            yield from packet.decode()
+            bad = 0
+        except av.InvalidDataError:
+            if (bad := bad + 1) > _MOST_BAD_PACKETS:
+                raise
 
 
 def encode(samples: NDArray[np.int16], rate: int, form: str) -> bytes:

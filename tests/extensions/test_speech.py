@@ -51,6 +51,11 @@ def test_stereo_is_mixed_down():
     assert pitch_and_length(samples, 16_000) == pytest.approx((440, 2), rel=0.01)
 
 
+def test_joined_and_padded_mp3_files_are_read_whole():
+    file = sound.encode(TONE, 22_050, "mp3")
+    assert len(sound.decode(file + file + bytes(2000), 16_000)) / 16_000 == pytest.approx(4, abs=0.2)
+
+
 def test_what_is_no_recording_is_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "private.wav").write_bytes(wav(TONE, 22_050))
@@ -102,6 +107,7 @@ def test_requests_wait_for_one_download_and_a_failed_one_is_tried_again(tmp_path
         return str(tmp_path / name)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", fetch)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     files, fetcher = (
         downloads.Files("a voice", "nobody/voices", ("voice",)),
         downloads.Downloads(notices.append),

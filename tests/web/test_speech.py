@@ -29,7 +29,7 @@ def write_reply(app, context):
             return
     yield " so on."
 """
-# The page records this sound in place of a microphone's, and counts the sounds that are playing.
+# The page records this sound in place of a microphone's, and counts the other sounds, which it hurries.
 FAKE_DEVICES = """
 const start = AudioBufferSourceNode.prototype.start;
 window.playing = 0;
@@ -37,12 +37,14 @@ AudioBufferSourceNode.prototype.start = function () {
     window.playing++;
     this.addEventListener("ended", () => window.playing--);
     this.loop = Boolean(window.endless);
+    if (!this.isMicrophone) this.playbackRate.value = 16;
     start.call(this);
 };
 navigator.mediaDevices.getUserMedia = async () => {
     const context = new AudioContext();
     const buffer = await context.decodeAudioData(await (await fetch(window.spoken)).arrayBuffer());
     const source = new AudioBufferSourceNode(context, { buffer });
+    source.isMicrophone = true;
     const microphone = context.createMediaStreamDestination();
     source.connect(microphone);
     const hum = new ConstantSourceNode(context, { offset: 0 }); // a microphone sends silence too
@@ -66,7 +68,8 @@ def server(smollm_gguf, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(server):
-    with httpx.Client(trust_env=False, timeout=600) as http:
+    fresh = httpx.Limits(max_keepalive_connections=0)  # the server may close an idle one as it is reused
+    with httpx.Client(trust_env=False, timeout=600, limits=fresh) as http:
         yield openai.OpenAI(
             base_url=f"{server.api_url}/v1", api_key="key", http_client=http, max_retries=0, timeout=600
         )
