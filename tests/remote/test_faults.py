@@ -6,10 +6,16 @@ from email.utils import formatdate
 
 import pytest
 
+from plimsoll.batches.rows import Row
+from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.core.errors import BadInput, PlimsollError
 from plimsoll.core.events import Failed, Queued, Text
 from plimsoll.core.prompt import Prompt
+from plimsoll.core.work import Work
+from plimsoll.engine.job import Job
 from plimsoll.engine.remote.faults import seconds_to_wait
+from plimsoll.options.batch import BatchOptions
+from plimsoll.options.sampling import SamplingOptions
 from tests.remote.conftest import KEY
 from tests.remote.mock_server import DONE, DROP, HANG, MockServer, Status, busy, says, used, whole
 from tests.support.waiting import wait_for
@@ -21,7 +27,7 @@ def failure(reply):
 
 
 def test_429_and_503_are_tried_again_before_the_first_token(user, mock):
-    mock.script += [busy(429), busy(503), [says(role="assistant"), {"error": {"code": 429}}], whole("Yes")]
+    mock.script += [[says(role="assistant"), {"error": {"code": 429}}], busy(429), busy(503), whole("Yes")]
     reply = user.complete()
     assert (reply.text, reply.done.reason, len(mock.posts)) == ("Yes", "end", 4)
     assert reply.events[0] == Queued()
@@ -100,6 +106,25 @@ def test_a_server_that_has_gone_is_named(user):
         user.connect(server.url)
     assert f"Could not reach {server.host} (Connection refused)" in failure(user.complete()).message
     assert user.backend.status().state == "crashed"
+
+
+def test_an_outage_stops_a_batch_even_if_another_request_then_succeeds(user, mock, tmp_path, monkeypatch):
+    submit = user.backend.submit
+
+    def submit_beside_another(request):
+        events = list(submit(request))
+        list(submit(request))
+        job = Job()
+        for event in events:
+            job.emit(event)
+        return job
+
+    monkeypatch.setattr(user.backend, "submit", submit_beside_another)
+    mock.script.append(busy(after="3600"))
+    batch = Batch([Row(1, "Once")], tmp_path / "out.txt", SamplingOptions(), BatchOptions())
+    with pytest.raises(PlimsollError, match="run the same batch again"):
+        BatchRun(batch, user.backend, user.app.renderer, Work(), print, user.app.extensions).run()
+    assert user.backend.status().state == "ready"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from plimsoll.core.events import Done, Failed, Text
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Work
-from plimsoll.engine.backend import Backend, LoadedModel
+from plimsoll.engine.backend import Backend, LoadedModel, Outage
 from plimsoll.engine.job import Job, Request
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -214,7 +214,7 @@ class BatchRun:
     def _read(self, job: Job, prepared: _Prepared) -> Result:
         *events, last = job
         if isinstance(last, Failed):
-            return self._failure(last.message)
+            return self._failure(last.message, isinstance(last, Outage))
         assert isinstance(last, Done)
         self._tell_once(last.notices)
         text = "".join(event.text for event in events if isinstance(event, Text))
@@ -231,8 +231,8 @@ class BatchRun:
             logprobs=[token.logprob for token in last.logprobs] or None,
         )
 
-    def _failure(self, message: str) -> Result:
-        if self._backend.status().state != "ready":  # so it is no fault of this row's
+    def _failure(self, message: str, is_outage: bool = False) -> Result:
+        if is_outage or self._backend.status().state != "ready":  # so it is no fault of this row's
             raise PlimsollError(f"{message}\nFinished rows are kept: run the same batch again to resume.")
         return Result(finish_reason="error", error=message)
 

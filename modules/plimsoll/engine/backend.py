@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from plimsoll.core.events import Failed
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.prompt import Prompt, TokenizerInfo
 from plimsoll.core.work import Stage
@@ -13,6 +14,10 @@ from plimsoll.memory.advice import Advice
 from plimsoll.options.load import LoadOptions
 
 BLIND = "This model cannot see pictures. Load one that can, such as SmolVLM, Gemma 3 or Qwen2.5-VL."
+
+
+class Outage(Failed):
+    """No request would have done better. The status cannot tell, as another's success may have reset it."""
 
 
 @dataclass(frozen=True)

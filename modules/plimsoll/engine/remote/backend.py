@@ -15,7 +15,7 @@ from plimsoll.core.model import ModelFacts, ModelFormat
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Stage
 from plimsoll.engine.activity import ActivityMeter
-from plimsoll.engine.backend import Activity, BackendStatus, LoadedModel, Remoteness
+from plimsoll.engine.backend import Activity, BackendStatus, LoadedModel, Outage, Remoteness
 from plimsoll.engine.job import Job, Request
 from plimsoll.engine.local_worker import explain
 from plimsoll.engine.remote.asking import checked_sampling, survey_result
@@ -250,6 +250,7 @@ class RemoteBackend:
         message = explain(error)
         if isinstance(error, Unavailable):
             self._update(state="crashed", error=message)
+            return Outage(message)
         if not isinstance(error, Refusal):
             return Failed(message)
         self._update(state="ready", error=None)
