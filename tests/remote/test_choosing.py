@@ -7,6 +7,7 @@ import pytest
 
 from plimsoll.core.errors import NoModel, UnknownModel
 from plimsoll.engine.models import Choice
+from plimsoll.web.live.remote import RemoteActions
 from tests.remote.conftest import KEY
 from tests.remote.mock_server import MockServer, Status, busy, whole
 from tests.support.server import plimsoll
@@ -34,13 +35,24 @@ def test_only_a_request_that_names_it_reaches_a_model_that_is_not_chosen(user, t
             for other in (None, "alpha", "gpt-4"):
                 with pytest.raises(NoModel):
                     models.use(other)
-        user.app.folders.models.mkdir(parents=True)
+        user.app.folders.models.mkdir(parents=True, exist_ok=True)
         (user.app.folders.models / "a.gguf").symlink_to(tiny.gguf("llama"))
         models.remote.choose(None).wait_until_ready()
         with models.use("a.gguf") as local, models.use("gpt-4") as default:
             assert (local.model.remote, default.model.facts.name) == (None, name)
         assert models.listing()[0].name == name
         assert models.remembered is None
+
+
+def test_connecting_on_the_page_chooses_the_only_model_but_refreshing_does_not(user):
+    actions, remote = RemoteActions(), user.app.models.remote
+    actions._app = user.app
+    with MockServer() as server:
+        actions.on_connect_remote(server.url, "").action()
+        assert remote.chosen().model_id == "alpha"
+        user.app.models.unload_all()
+        actions.on_connect_remote(server.url, "").action()
+        assert remote.chosen() is None
 
 
 def meeting(count):

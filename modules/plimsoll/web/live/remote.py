@@ -14,8 +14,10 @@ class RemoteActions:
     def on_connect_remote(self, url: str, key: str) -> Later:
         def connect() -> None:
             remote = self._app.models.remote
-            server = remote.connect(url, key)
-            if len(server.entries) == 1 and not remote.chosen():
+            before, server = remote.server, remote.connect(url, key)
+            # Refreshing the list must not move the text of a user who has since loaded a local model.
+            is_refresh = before is not None and before.dialect.link is server.dialect.link
+            if len(server.entries) == 1 and not (is_refresh or remote.chosen()):
                 remote.choose(None)
             self._app.settings.update(remote_url=server.address.url)
 
