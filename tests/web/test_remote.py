@@ -33,6 +33,7 @@ def test_connecting_on_the_model_tab_says_where_text_goes_and_never_shows_the_ke
         open_tab(page, "Chat")
         expect(page.locator("#leaving")).to_contain_text(f"goes to the server at {remote.host}")
         expect(page.locator("#welcome")).to_contain_text("answers on a remote server")
+        expect(page.locator("#context-meter")).to_contain_text("≈")
         send(page, "Hi")
         expect(replies(page).locator(".content")).to_have_text("Hello there")
         assert [(body["model"], body["messages"][-1]["content"]) for body in remote.bodies] == [

@@ -94,7 +94,7 @@ def context(
     if not (running := loaded(app)):
         return None
     backend, model = running
-    view: dict[str, Any] = {"size": model.n_ctx}
+    view: dict[str, Any] = {"size": model.n_ctx, "estimated": bool(model.remote)}
     if is_too_long(draft, backend, model, app.parameters.for_page(model.facts).options):
         return view | {"inParts": True, "problem": _IN_PARTS}
     try:

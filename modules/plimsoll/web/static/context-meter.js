@@ -39,10 +39,10 @@ export function contextMeter(showStory) {
   watch("context", (context) => {
     meter.hidden = !context;
     if (!context) return;
-    const { tokens, size, unseen, inParts, problem: trouble } = context;
+    const { tokens, size, unseen, inParts, estimated, problem: trouble } = context;
     meter.style.setProperty("--used", `${inParts ? 100 : Math.min(((tokens ?? 0) / size) * 100, 100)}%`);
     meter.dataset.level = trouble ? "over" : unseen || tokens > size - context.replyRoom ? "full" : "fine";
-    figure.textContent = inParts ? "In parts" : `${tokens == null ? "?" : brief(tokens)} / ${brief(size)}`;
+    figure.textContent = inParts ? "In parts" : `${tokens == null ? "?" : `${estimated ? "≈" : ""}${brief(tokens)}`} / ${brief(size)}`;
     meter.title = trouble ?? `Context: ${usage(context)}${unseen ? `, ${counted(unseen, "message")} left out` : ""}. Show the prompt`;
     meter.setAttribute("aria-label", `${figure.textContent}. ${meter.title}`);
   });
@@ -67,7 +67,8 @@ async function showPrompt(showStory) {
   const { text, stop, notes, unseen } = context;
   const toStory = () => (dialog.close(), showStory());
   const copier = iconButton("copy", "Copy the prompt", () => copy(text, copier));
-  const caption = current("draft")?.trim() ? "Exactly as the model would get it" : "Exactly as the model would get it, with … for your message";
+  const what = context.estimated ? "What the server would be sent" : "Exactly as the model would get it";
+  const caption = current("draft")?.trim() ? what : `${what}, with … for your message`;
   fill(
     body,
     shares(context),
@@ -80,20 +81,20 @@ async function showPrompt(showStory) {
   );
 }
 
-function shares({ tokens, size, replyRoom }) {
+function shares({ tokens, size, replyRoom, estimated }) {
   const reply = Math.min(replyRoom, size - tokens);
   const parts = [["prompt", "Prompt", tokens], ["free", "Free", size - tokens - reply], ["reply", "Kept for the reply", reply]];
   return el(
     "div.shares",
     {},
-    el("strong", {}, usage({ tokens, size })),
+    el("strong", {}, usage({ tokens, size, estimated })),
     el("div.share-bar", { "aria-hidden": "true" }, parts.map(([part, , count]) => el("span", { "data-part": part, style: `flex: ${count}` }))),
     el("div.share-key", {}, parts.map(([part, label, count]) => el("span", { "data-part": part }, `${label} ${count.toLocaleString("en")}`))),
   );
 }
 
-function usage({ tokens, size }) {
-  return `${tokens.toLocaleString("en")} of ${counted(size, "token")}`;
+function usage({ tokens, size, estimated }) {
+  return `${estimated ? "About " : ""}${tokens.toLocaleString("en")} of ${counted(size, "token")}`;
 }
 
 function brief(count) {
