@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -49,6 +50,7 @@ def _keep_to_own_cores(worker, workers):
 def pytest_configure(config):
     if worker := getattr(config, "workerinput", None):
         _keep_to_own_cores(int(worker["workerid"].removeprefix("gw")), worker["workercount"])
+    gc.set_threshold(50_000)  # this process holds every library at once, so each collection is slow
     # Container images often set this, and every child process would then compile our source anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False

@@ -112,7 +112,7 @@ def test_on_a_disk_without_links(runtime, monkeypatch):
 
 
 def test_a_conversion_is_ours_until_the_user_changes_it(runtime, models, monkeypatch):
-    monkeypatch.setattr(conversion, "convert_to_gguf", lambda _, output, *rest: write(output, CONTENT))
+    monkeypatch.setattr(conversion, "convert_to_gguf", lambda _, output, *rest: [write(output, CONTENT)])
     monkeypatch.setattr(
         mlx_conversion, "convert_to_mlx", lambda _, to, *rest: write_files(to, folder_files())
     )

@@ -37,7 +37,7 @@ def test_one_header_plans_every_quant_as_the_file_itself_would_be(quick_hub, sev
         ("o/r:Q4_K_M", "fits", False, True),
         ("o/r:Q8_0", "too_big", False, False),
     ]
-    assert offers[3].size_bytes == 8 * GIB
+    assert offers[3].size_bytes == 8 * GIB + MIB  # with the projector
     assert quick_hub.fetched == [(seven_b.name, 0)]
     plan = runtime.planner.glance(runtime.catalog.find(str(seven_b)), runtime.models.default_options)
     assert (offers[2].total_bytes, offers[2].n_ctx) == (plan.cost.total, plan.options.n_ctx)

@@ -12,6 +12,7 @@ from typing import Any
 
 from plimsoll.catalog.quants import FILE_TYPES
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.importing import collecting_seldom
 from plimsoll.core.work import Work
 
 _LOG_LEVEL_ERROR = 4  # of ggml_log_level
@@ -32,7 +33,8 @@ def convert_projector(converters: Path, source: Path, name: str, output: Path, w
 
 def _convert_folder(converters: Path, arguments: list[str], name: str, work: Work) -> None:
     try:
-        _forbid_model_code()
+        with collecting_seldom():
+            _forbid_model_code()
         with contextlib.redirect_stderr(_ProgressBarReader(f"Converting {name}", work)):
             _run_script(converters / "convert_hf_to_gguf.py", arguments, name)
     except ModuleNotFoundError as error:

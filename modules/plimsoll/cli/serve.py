@@ -2,7 +2,9 @@
 
 import argparse
 import asyncio
+import atexit
 import contextlib
+import gc
 import logging
 import math
 import os
@@ -24,6 +26,7 @@ from plimsoll.cli.sole_copy import sole_copy
 from plimsoll.cli.textgen_flags import add_textgen_flags, apply_textgen_flags, read_settings_flag
 from plimsoll.core.errors import PlimsollError, UnknownModel
 from plimsoll.core.folders import Folders
+from plimsoll.core.importing import collecting_seldom
 from plimsoll.engine.queue_limit import QUEUE_LIMIT
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.remote import RemoteOptions
@@ -98,6 +101,7 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         saved = () if arguments.no_extensions else app.settings.current.extensions
         app.start_extensions([*arguments.extensions, *saved])
         _serve(app, arguments, access, listeners)
+    atexit.register(gc.freeze)  # all is saved by now, and collecting Gradio would take most of a second
     return 0
 
 
@@ -110,7 +114,10 @@ def _serve(
 
     ready = threading.Event()
     is_ready = ready.is_set if first else lambda: True
-    sites = [(listener, _build(surface, app, is_ready, access)) for surface, listener in listeners.items()]
+    with collecting_seldom():
+        sites = [
+            (listener, _build(surface, app, is_ready, access)) for surface, listener in listeners.items()
+        ]
     server = uvicorn.Server(
         uvicorn.Config(
             ByPort(sites),

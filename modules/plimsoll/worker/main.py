@@ -2,6 +2,7 @@
 
 import importlib
 
+from plimsoll.core.importing import collecting_seldom
 from plimsoll.core.work import Stage, Work
 from plimsoll.loaders.heavy import LoadModel, Model
 from plimsoll.processes.channel import Channel
@@ -35,7 +36,8 @@ def run(channel: Channel[Answer, Command]) -> None:
     load = channel.receive()
     assert isinstance(load, Load)
     try:
-        load_model: LoadModel = importlib.import_module(f"{load.package}.model").load_model
+        with collecting_seldom():
+            load_model: LoadModel = importlib.import_module(f"{load.package}.model").load_model
         work = Work(channel.send)
         model = load_model(load.facts, load.options, load.hardware, work)
         channel.send(Stage("Warming up"))
