@@ -39,6 +39,7 @@ def test_one_header_plans_every_quant_as_the_file_itself_would_be(quick_hub, sev
     ]
     assert offers[3].size_bytes == 8 * GIB + MIB  # with the projector
     assert quick_hub.fetched == [(seven_b.name, 0)]
+    seven_b.with_name("mmproj-F16.gguf").write_bytes(bytes(MIB))
     plan = runtime.planner.glance(runtime.catalog.find(str(seven_b)), runtime.models.default_options)
     assert (offers[2].total_bytes, offers[2].n_ctx) == (plan.cost.total, plan.options.n_ctx)
 
