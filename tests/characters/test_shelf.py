@@ -86,6 +86,8 @@ def test_yaml_does_not_reinterpret_a_name(name):
         ("name: Zoë".encode("cp1252"), "UTF-8"),
         (b"[" * 100_000, "nested"),
         (b"name: !!python/object/apply:os.getpid []", "not valid YAML"),
+        (b'name: !!int ""', "line 1.*not a possible int"),
+        (b"name: &a [*a]", "repeat too much"),
         (b"user: A\nbot: B\nturn_template: x", "chat template"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

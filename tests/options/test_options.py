@@ -5,6 +5,7 @@ from plimsoll.core.errors import PlimsollError
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.options.settings import SettingsStore
+from tests.fuzzing.mutations import MULTIPLYING_YAML
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,10 @@ def test_keys_that_are_not_ours_are_kept(tmp_path):
     [
         ("sampling:\n  top_k: 1\n top_p: [", "line 3"),
         ("- a list", "name: value"),
+        ("preset: a\nlast_model: 2026-13-45", "line 2"),
+        ("last_model: !!bool x", "not a possible bool"),
+        pytest.param(MULTIPLYING_YAML, "repeat too much", id="aliases"),
+        ("a: &a [*a]", "repeat too much"),
         ("sampling: {top_p: 7}", "top_p cannot be 7"),
         ("model_folders: 3", "model_folders is wrong"),
     ],

@@ -27,6 +27,22 @@ FAMILIES = {
     "functionary": "meetkai-functionary-medium-v3.1",
     "gemma-2": "google-gemma-2-2b-it",
 }
+HERMES = '<tool_call>\n{"name": "weather", "arguments": {"city": "Oslo"}}\n</tool_call>'
+CODER = "<tool_call>\n<function=weather>\n<parameter=city>\nOslo\n</parameter>\n</function>\n</tool_call>"
+LLAMA = '{"name": "weather", "parameters": {"city": "Oslo"}}'
+GEMMA = '<|tool_call>call:weather{city:<|"|>Oslo<|"|>}<tool_call|>'
+NEXT = "<|end|><|start|>assistant"
+HARMONY = '<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{"city":"Oslo"}'
+CALLS = {
+    "qwen": HERMES,
+    "qwen3.5": f"</think>{CODER}",
+    "glm": "</think><tool_call>weather<arg_key>city</arg_key><arg_value>Oslo</arg_value></tool_call>",
+    "llama": LLAMA,
+    "nemo": f"[TOOL_CALLS][{LLAMA}]",
+    "ministral": '[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}',
+    "gemma": GEMMA,
+    "gpt-oss": HARMONY,
+}
 QUESTION = {"role": "user", "content": "What is the weather?"}
 
 

@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 
 from plimsoll.prompts.pieces import Answer, CallArguments, CallStart, Reply
 from tests.prompts.exchanges import (
+    CALLS,
+    CODER,
     FAMILIES,
+    GEMMA,
+    HARMONY,
+    HERMES,
+    LLAMA,
+    NEXT,
     TOOLS,
     calls_of,
     info,
@@ -27,12 +34,6 @@ AWKWARD = {
     "unit": "C",
 }
 OSLO = ("weather", {"city": "Oslo"})
-HERMES = '<tool_call>\n{"name": "weather", "arguments": {"city": "Oslo"}}\n</tool_call>'
-CODER = "<tool_call>\n<function=weather>\n<parameter=city>\nOslo\n</parameter>\n</function>\n</tool_call>"
-LLAMA = '{"name": "weather", "parameters": {"city": "Oslo"}}'
-GEMMA = '<|tool_call>call:weather{city:<|"|>Oslo<|"|>}<tool_call|>'
-NEXT = "<|end|><|start|>assistant"
-GPT_OSS = '<|channel|>commentary to=functions.weather <|constrain|>json<|message|>{"city":"Oslo"}'
 
 
 def test_the_calls_that_each_template_writes_are_read_back(prepare, renderer, sample_templates):
@@ -72,8 +73,8 @@ def test_the_calls_that_each_template_writes_are_read_back(prepare, renderer, sa
         ("ministral", '[THINK]Hm.[/THINK]Wait.[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}', "Wait.", [OSLO]),
         ("gemma", f"<|channel>thought\nHm.<channel|>{GEMMA}", "", [OSLO]),
         ("gemma", '<|tool_call>call:weather{ city: "Oslo" }<tool_call|>', "", [OSLO]),
-        ("gpt-oss", f"<|channel|>analysis<|message|>Hm.{NEXT}{GPT_OSS}<|call|>", "", [OSLO]),
-        ("gpt-oss", f"<|channel|>commentary<|message|>I will look.{NEXT}{GPT_OSS}", "I will look.", [OSLO]),
+        ("gpt-oss", f"<|channel|>analysis<|message|>Hm.{NEXT}{HARMONY}<|call|>", "", [OSLO]),
+        ("gpt-oss", f"<|channel|>commentary<|message|>I will look.{NEXT}{HARMONY}", "I will look.", [OSLO]),
     ],
 )
 def test_calls_as_models_write_them(prepare, family, text, answer, calls):
@@ -110,7 +111,7 @@ def test_deep_brackets_stay_text(prepare):
 
 
 def test_a_message_to_an_unknown_function_stays_text(prepare):
-    reply = read(prepare("gpt-oss", tools=TOOLS), GPT_OSS.replace("weather", "search"))
+    reply = read(prepare("gpt-oss", tools=TOOLS), HARMONY.replace("weather", "search"))
     assert reply == Reply(answer='to=search {"city":"Oslo"}')
 
 
@@ -162,21 +163,11 @@ FRAGMENTS = [
     *("analysis", "final", "<|message|>", "<|end|>", "<tool_call>", "</tool_call>", "[TOOL_CALLS]", "```"),
     *(" ", "\n", "\\", '"', "{", "}", "[", "]", ",", "<", "é"),
 ]
-SAMPLES = {
-    "qwen": HERMES,
-    "qwen3.5": f"</think>{CODER}",
-    "glm": "</think><tool_call>weather<arg_key>city</arg_key><arg_value>Oslo</arg_value></tool_call>",
-    "llama": LLAMA,
-    "nemo": f"[TOOL_CALLS][{LLAMA}]",
-    "ministral": '[TOOL_CALLS]weather[ARGS]{"city": "Oslo"}',
-    "gemma": GEMMA,
-    "gpt-oss": GPT_OSS,
-}
 
 
-@pytest.mark.parametrize("family", SAMPLES)
+@pytest.mark.parametrize("family", CALLS)
 def test_any_text_is_read_alike_however_it_is_split_and_loses_no_words(prepare, family):
-    exchange, sample = prepare(family, tools=TOOLS), SAMPLES[family]
+    exchange, sample = prepare(family, tools=TOOLS), CALLS[family]
     places = st.integers(0, len(sample))
     parts = st.one_of(
         st.sampled_from([*FRAGMENTS, " ¤ "]),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import yaml
 
 from plimsoll.characters.pictures import PNG_SIGNATURE, is_picture, png_texts
+from plimsoll.core.careful_yaml import CarefulLoader
 from plimsoll.core.errors import PlimsollError
 
 MOST_BYTES = 32_000_000
@@ -16,7 +17,7 @@ _NO_CARD = (
 )
 
 
-class _WordsAsWritten(yaml.SafeLoader):
+class _WordsAsWritten(CarefulLoader):
     """Otherwise a character called No or 007 would be read as false or 7."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]

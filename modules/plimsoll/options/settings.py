@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 import yaml
 
+from plimsoll.core.careful_yaml import CarefulLoader
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
 from plimsoll.options.load import LoadOptions
@@ -137,7 +138,7 @@ def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(path.read_bytes())
+        values = yaml.load(path.read_bytes(), CarefulLoader)
     except OSError as error:
         raise PlimsollError(f"Could not read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

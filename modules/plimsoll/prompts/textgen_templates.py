@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_TURN = re.compile(r"(.*?)<\|user-message\|>(.*?)<\|bot-message\|>(.*)", re.DOTALL)
+_TURN = re.compile(r"(?>(.*?)<\|user-message\|>)(.*?)<\|bot-message\|>(.*)", re.DOTALL)
 # ChatML has no BOS, and the others write it themselves.
 _NEEDS_NO_BOS = re.compile(r"""bos_token|<\|im_start\|>|<\|begin_of_text\|>|<bos>|<BOS_TOKEN>|['"]<s>""")
 _EXCHANGES = """\

@@ -139,7 +139,7 @@ def _attachment(fields: Mapping[str, Any], log: ChatLog) -> Any:
 
 def _was_shown_otherwise(rows: list[tuple[str, str]], visible: object) -> bool:
     def bare(text: str) -> str:
-        text = re.sub(r"(?s)<tool_call>.*?</tool_call>|<br>", "", html.unescape(text))
+        text = re.sub(r"(?s)<tool_call>(?:(?!<tool_call>).)*?</tool_call>|<br>", "", html.unescape(text))
         return "".join(text.replace(_MARKER, "").split())
 
     with contextlib.suppress(PlimsollError):  # a damaged copy of what is whole does no harm
