@@ -63,7 +63,7 @@ def test_what_mlx_cannot_run_falls_to_transformers_on_a_mac(tmp_path, changes, c
 
 def test_an_mlx_folder_that_nothing_can_run_gets_the_reason_of_mlx():
     pytest.importorskip("mlx_lm")
-    with pytest.raises(PlimsollError, match="mlx-lm lacks its architecture"):
+    with pytest.raises(PlimsollError, match=r"architecture \(novel\) in version \d.*start.sh update"):
         choose(replace(FOLDER, format="mlx", architecture="novel"), M2_PRO)
 
 

@@ -60,8 +60,9 @@ class Encoder:
 def _load_network(facts: ModelFacts) -> Any:
     if facts.architecture not in transformers.CONFIG_MAPPING:
         raise PlimsollError(
-            f"transformers does not know the architecture of {facts.name} ({facts.architecture}), and "
-            "Plimsoll runs no code from a model's folder. Use a GGUF file of it, or another model."
+            f"transformers {transformers.__version__} does not know the architecture of {facts.name} "
+            f"({facts.architecture}), and Plimsoll runs no code from a model's folder. "
+            "Try `./start.sh update`, or use a GGUF file of it, or another model."
         )
     config = transformers.AutoConfig.from_pretrained(facts.path, trust_remote_code=False)
     config.use_cache = False

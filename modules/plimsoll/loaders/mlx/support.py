@@ -3,6 +3,7 @@
 import importlib.util
 import json
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Final
 
@@ -34,8 +35,15 @@ def obstacle(facts: ModelFacts) -> str | None:
     config = _read_config(facts.path)
     if config.get("model_file"):
         return f"it brings Python code of its own ({config['model_file']}), which Plimsoll does not run"
+    if not facts.architecture:
+        return "its config.json names no model_type"
+    if facts.architecture == "olmo":  # mlx-lm's OLMo is another model of that name, and exits when imported
+        return "mlx-lm lacks its architecture (olmo)"
     if not _has_architecture(facts.architecture):
-        return f"mlx-lm lacks its architecture ({facts.architecture or 'not named in config.json'})"
+        return (
+            f"mlx-lm lacks its architecture ({facts.architecture}) in version {version('mlx-lm')}, "
+            "and `./start.sh update` may bring one that has it"
+        )
     if facts.architecture == "recurrent_gemma":
         return "mlx-lm's results for RecurrentGemma differ from transformers'"
     if method := _unreadable_quantisation(config, facts.path):
@@ -68,14 +76,12 @@ def _unreadable_quantisation(config: Mapping[str, Any], folder: Path) -> str | N
     return {"mxfp4": None, "gptq": "GPTQ", "fp8": "FP8"}.get(method, method)
 
 
-def _has_architecture(name: str | None) -> bool:
-    if name in (None, "olmo"):  # mlx-lm's OLMo is another model of that name, and exits when it is imported
-        return False
+def _has_architecture(name: str) -> bool:
     spec = importlib.util.find_spec("mlx_lm")
     if not (spec and spec.origin):
         return True  # that the library is missing is the better thing to say, and its state says it
     models = Path(spec.origin).with_name("models")
-    return RUN_AS.get(str(name), name) in {file.stem for file in models.glob("*.py")}
+    return RUN_AS.get(name, name) in {file.stem for file in models.glob("*.py")}
 
 
 def _read_config(folder: Path) -> Mapping[str, Any]:
