@@ -3,12 +3,14 @@
 import json
 import threading
 
+import gradio as gr
 import pytest
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 from plimsoll.web.guard import NothingFromOutside
+from plimsoll.web.page import build_page
 from plimsoll.web.site import build_site
 
 HERE = "127.0.0.1:7860"
@@ -84,3 +86,17 @@ def test_a_bad_call_is_answered_and_the_socket_goes_on(client):
         ]:
             socket.send_text(json.dumps({"id": 1, "action": action, "arguments": arguments}))
             assert expected in answer(socket)["error"]
+
+
+def test_gradio_offers_no_endpoint_and_holds_no_state(app):
+    page = build_page(app)
+    assert page.fns and {listener.api_visibility for listener in page.fns.values()} == {"private"}
+    assert not any(listener.cancels for listener in page.fns.values())
+    assert not any(isinstance(block, gr.State | gr.Chatbot) for block in page.blocks.values())
+
+
+def test_gradio_keeps_no_history_and_serves_nothing_from_the_data_folder(app, client):
+    config = client.get("/config").json()
+    assert (config["run_history"], config["footer_links"]) == (False, [])
+    assert app.folders.database.exists()
+    assert client.get(f"/gradio_api/file={app.folders.database}").status_code == 403
