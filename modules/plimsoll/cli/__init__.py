@@ -1,5 +1,6 @@
 """The `plimsoll` command."""
 
+import errno
 import io
 import logging
 import os
@@ -9,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from plimsoll.core.errors import PlimsollError
+
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,11 +36,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 1
     except BrokenPipeError:  # as in `plimsoll plan ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten_output()
         return 141
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        _drop_unwritten_output()
+        print(
+            f"Could not write {error.filename or 'the output'}: {error.strerror}. "
+            "Check the folder's permissions and the disk's room.",
+            file=sys.stderr,
+        )
+        return 1
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try again on its way out, and report the same fault in its own words."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _CurrentStandardError(logging.Handler):

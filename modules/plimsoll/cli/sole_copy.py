@@ -32,7 +32,7 @@ def sole_copy(data: Path) -> Iterator[None]:
             ) from None
         except OSError:
             pass  # some network disks have no locks
-        with contextlib.suppress(OSError):  # a full disk must not keep the user from their chats
+        with contextlib.suppress(OSError):  # the lock holds without it, as on a full disk
             os.ftruncate(file.fileno(), 0)
             os.write(file.fileno(), str(os.getpid()).encode())
         yield

@@ -1,0 +1,71 @@
+"""Commands on a real disk that is full or read-only: a small one, mounted where only they see it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from plimsoll.chats.archive import import_into
+from plimsoll.chats.database import Database
+from plimsoll.chats.store import ChatStore
+from tests.support.server import SERVER, plimsoll
+
+OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+FULL = "mount -t tmpfs -o size=2m none disk; cp -r data disk; cat /dev/zero > disk/filler 2> /dev/null"
+READ_ONLY = "mount -t tmpfs -o size=9g none disk; cp -r data disk; mount -o remount,ro disk"
+
+
+@pytest.fixture
+def data(tmp_path):
+    with closing(Database(tmp_path / "data" / "plimsoll.db")) as database:
+        chat = {"messages": [{"role": "user", "content": "Ahoy"}]}
+        import_into(ChatStore(database), json.dumps(chat).encode())
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def on_disk(data):
+    """Runs a command with the data folder on that disk, and copies the folder back."""
+    (data.parent / "disk").mkdir()
+    trial = [*OWN_MOUNTS, "mount", "-t", "tmpfs", "none", data.parent / "disk"]
+    if not shutil.which("unshare") or subprocess.run(trial, capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+
+    def run(disk, *arguments):
+        script = f'{disk}; "$@" --user-data-dir disk/data; status=$?; cp -r disk/data .; exit $status'
+        command = [*OWN_MOUNTS, "sh", "-c", script, "sh", sys.executable, SERVER, *arguments]
+        return subprocess.run(command, cwd=data.parent, capture_output=True, text=True, timeout=600)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("disk", "words"), [(FULL, "disk has room"), (READ_ONLY, "Make it writable")], ids=["full", "read-only"]
+)
+def test_the_server_says_why_it_cannot_start_and_loses_no_chat(on_disk, data, disk, words):
+    done = on_disk(disk, "--nowebui", "--api-port", "0")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and words in line
+    assert "Ahoy" in plimsoll("export-chats", data_dir=data).stdout
+
+
+@pytest.mark.parametrize(
+    ("disk", "words"), [(FULL, "Make room"), (READ_ONLY, "Read-only file system")], ids=["full", "read-only"]
+)
+def test_a_conversion_says_why_it_cannot_write(on_disk, smollm_folder, disk, words):
+    done = on_disk(disk, "convert", smollm_folder, "--to", "gguf", "--quant", "Q8_0")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and words in line and "--output" in line
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_that_is_redirected_to_a_full_disk_fails_in_one_line(data):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, SERVER, "export-chats", "--user-data-dir", data]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "No space left on device" in line
