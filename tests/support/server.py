@@ -55,9 +55,9 @@ class Server:
 
 
 @contextmanager
-def serve(*args, data_dir, env=None):
+def serve(*args, data_dir, env=None, program=(sys.executable, SERVER)):
     """Yields once /health answers 200, which is after any --model has loaded."""
-    command = [sys.executable, SERVER, "--listen-port", "0", "--user-data-dir", data_dir, *map(str, args)]
+    command = [*program, "--listen-port", "0", "--user-data-dir", data_dir, *map(str, args)]
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | (env or {})
