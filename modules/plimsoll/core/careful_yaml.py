@@ -13,7 +13,7 @@ class CarefulLoader(yaml.SafeLoader):
 
     def construct_document(self, node: yaml.Node) -> Any:
         _size(node, node.end_mark.index + _MOST_REPEATED, {})
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
