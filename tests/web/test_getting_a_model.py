@@ -123,6 +123,15 @@ def test_a_model_named_by_its_path_can_be_loaded_with_other_options(page, smollm
         open_tab(page, "Model")
         expect(page.locator("#model-options h2")).to_have_text(smollm_gguf.name)
         expect(number(page, "Context length")).to_have_value("512")
-        page.locator("#option-n_ctx").get_by_label("Automatic", exact=True).check()
-        page.click("#load")
+        expect(page.locator("#load")).to_be_enabled()
+        # In one go, as two quick clicks arrive on a busy computer.
+        automatic = page.locator("#option-n_ctx").get_by_label("Automatic", exact=True)
+        automatic.evaluate("box => { box.click(); document.getElementById('load').click(); }")
         expect(page.locator("#loaded")).to_contain_text("4,096 tokens")
+        expect(number(page, "Context length")).to_have_value("4096")
+        number(page, "Context length").evaluate("""field => {
+            field.value = 1024;
+            field.dispatchEvent(new Event("input", { bubbles: true }));
+            document.getElementById("load").click();
+        }""")
+        expect(page.locator("#loaded")).to_contain_text("1,024 tokens")

@@ -4,11 +4,11 @@ The controls are Gradio's. Their values reach the plan without a request, throug
 """
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gradio as gr
-from gradio.events import Dependency
 
 from plimsoll.app import App
 from plimsoll.core.errors import PlimsollError
@@ -49,7 +49,7 @@ class LoadForm:
 
         self._inputs = [each for control in self._controls.values() for each in control.inputs]
         arranged = [self._why, *(each for control in self._controls.values() for each in control.outputs)]
-        self._report(listen([chosen.select], self._show_model, [chosen], [self._model, *arranged]))
+        self._tell_script(listen([chosen.select], self._show_model, [chosen], [self._model, *arranged]).then)
         loader, rope = self._controls["loader"].inputs[0], self._controls["rope_scaling"].inputs[0]
         listen(
             [chosen.input, loader.input, rope.input],  # type: ignore[attr-defined]
@@ -57,7 +57,8 @@ class LoadForm:
             [self._model, loader, rope, *(each.slider for each in self._sliders.values())],
             arranged,
         )
-        self._report(None)
+        self._tell_script(partial(gr.on, [each.change for each in self._inputs]))  # type: ignore[attr-defined]
+        self._tell_script(plan.submit, "answer")
         plan.input(
             None,
             None,
@@ -76,15 +77,13 @@ class LoadForm:
         self._why = text(style="reason")
         return controls + build_controls(declared.values())
 
-    def _report(self, after: Dependency | None) -> None:
-        """Tells the page's scripts the values: `after` an event, or else whenever one changes."""
+    def _tell_script(self, attach: Callable[..., object], function: str = "report") -> None:
+        """On the event that `attach` listens to, that function of the script gets the controls' values."""
         layout = json.dumps({name: len(control.inputs) for name, control in self._controls.items()})
-        changes = [each.change for each in self._inputs]  # type: ignore[attr-defined]
-        attach: Any = after.then if after else partial(gr.on, changes)
         attach(
             fn=None,
             inputs=[self._model, *self._inputs],
-            js=f"async (...values) => {_SCRIPT}.report({layout}, ...values)",
+            js=f"async (...values) => {_SCRIPT}.{function}({layout}, ...values)",
             trigger_mode="multiple",
             api_visibility="private",
         )

@@ -4,6 +4,7 @@ import { button, el, redraw } from "./dom.js";
 import { current, publish } from "./live.js";
 
 const UNCHANGED = { __type__: "update" };
+const askers = [];
 
 /** `layout` says how many of `values` each option has. A second one is its Automatic box. */
 export function report(layout, model, ...values) {
@@ -15,6 +16,26 @@ export function report(layout, model, ...values) {
   const form = { model: model ?? "", entered };
   if (JSON.stringify(form) !== JSON.stringify(current("form"))) publish("form", form);
   return [];
+}
+
+/** Reports of changes come some frames late, so a click just after one would act on the values before it. */
+export function freshForm(trigger) {
+  return new Promise((resolve) => {
+    askers.push(resolve);
+    trigger("submit");
+  });
+}
+
+export function answer(...values) {
+  report(...values);
+  askers.shift()?.(current("form"));
+  return [];
+}
+
+/** Gradio unticks Automatic too, but later than a click on Load may come. */
+export function takeOver({ target }) {
+  if (!target.matches("[type=number], [type=range]")) return;
+  target.closest(".option")?.querySelector(".automatic :checked")?.click();
 }
 
 /** The plan for the model in the form, which may be a step behind its sliders. */

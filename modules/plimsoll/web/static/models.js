@@ -83,10 +83,18 @@ export function mount(root, props, trigger) {
     if (current("library")) draw();
   });
   // A loader that has just been installed may now be the automatic choice.
-  let states;
+  let [states, outdated] = [null, false];
+  // Waits for the chosen model's options, since asking for them again would undo what is entered meanwhile.
+  function rearrange() {
+    if (!outdated || current("form")?.model !== chosen) return;
+    outdated = false;
+    trigger("input");
+  }
+  watch("form", rearrange);
   watch("loaders", (loaders) => {
     const now = loaders.map((loader) => loader.state).join();
-    if (states && now !== states) trigger(current("form")?.model === chosen ? "input" : "select");
+    if (states && now !== states) outdated = true;
+    rearrange();
     // An extension's loader brings files of its own to the list, and takes them away.
     if (states && loaders.length !== states.split(",").length) rescan();
     states = now;

@@ -2,7 +2,7 @@
 
 import { el, problem, redraw } from "./dom.js";
 import { act, call, current, publish, watch } from "./live.js";
-import { annotate, anyAstray, planOnShow } from "./load-form.js";
+import { annotate, anyAstray, freshForm, planOnShow, takeOver } from "./load-form.js";
 import { poolBar, verdictTag } from "./plan-parts.js";
 
 const NOTHING_CHOSEN = "Choose a model from the list, or download one.";
@@ -15,7 +15,7 @@ export function mount(root, props, trigger) {
   async function startLoad() {
     publish("form is loading", true);
     try {
-      await call("load_as_entered", current("form"));
+      await call("load_as_entered", await freshForm(trigger));
     } catch (error) {
       publish("form is loading", false);
       failure = error.message;
@@ -51,6 +51,7 @@ export function mount(root, props, trigger) {
   for (const topic of ["form", "chosen", "plan"]) watch(topic, draw);
   // Gradio makes a control anew when it is shown again, and a folded one only when it is unfolded.
   new MutationObserver(() => annotate(card, startLoad)).observe(card, { childList: true, subtree: true });
+  card.addEventListener("input", takeOver);
   card.addEventListener("focusout", () => setTimeout(showOnControls));
   card.addEventListener("click", () => setTimeout(showOnControls));
   keepPlanning(root);
