@@ -89,7 +89,7 @@ def test_bad_input_and_a_crash_leave_it_working(shared):
     before = shared.embeddings.embed(["half a pair \ud800, and \0"], "mini.gguf").vectors
     (worker,) = [each for each in shared.engine.guests() if each.status().name == "mini.gguf"]
     os.kill(worker.status().pid, signal.SIGKILL)
-    wait_for(lambda: worker.status().state == "crashed")
+    wait_for(lambda: worker not in shared.engine.guests(), "the monitor to drop the crashed worker")
     assert (shared.embeddings.embed(["half a pair \ud800, and \0"], "mini.gguf").vectors == before).all()
 
 
