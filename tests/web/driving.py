@@ -1,9 +1,12 @@
 """What a user does on the page."""
 
+from contextlib import contextmanager
+
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.chats.stored import as_export
+from tests.support.waiting import wait_for
 
 QUESTION = "What is the capital of France?"
 # One thread, since several crawl when the browser takes a core from them.
@@ -22,6 +25,23 @@ def replies(page, state=None):
 
 def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
+
+
+@contextmanager
+def events_finished(page):
+    """Waits for the events that the block sets off: Gradio logs an error for any that a reload cuts short."""
+    pending = set()
+    page.on("request", lambda request: "/gradio_api/" in request.url and pending.add(request))
+    for ending in ("requestfinished", "requestfailed"):
+        page.on(ending, lambda request: pending.discard(request))
+    yield
+
+    def is_quiet():
+        was_quiet = not pending
+        page.wait_for_timeout(300)  # one event may start another
+        return was_quiet and not pending
+
+    wait_for(is_quiet, "Gradio's events")
 
 
 def choose(page, label, choice):

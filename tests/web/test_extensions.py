@@ -6,7 +6,16 @@ from playwright.sync_api import expect
 from tests.support.extensions import write_extension
 from tests.support.server import serve
 from tests.support.waiting import wait_for
-from tests.web.driving import GREEDY, QUESTION, open_tab, press, replies, send, serious_violations
+from tests.web.driving import (
+    GREEDY,
+    QUESTION,
+    events_finished,
+    open_tab,
+    press,
+    replies,
+    send,
+    serious_violations,
+)
 
 BROKEN = {
     "at-import": "raise ValueError('<b>no</b>')",
@@ -101,9 +110,10 @@ def test_broken_extensions_are_named_and_the_page_and_the_message_go_on(page, se
 
 
 def test_an_extension_with_a_panel_comes_and_goes_without_a_restart(page, server):
-    page.goto(server.url)
+    with events_finished(page):
+        page.goto(server.url)
+        open_tab(page, "Extensions")
     worker = server.worker_pid()
-    open_tab(page, "Extensions")
     row(page, "example").get_by_role("checkbox", name="example").click()
     page.get_by_label("Text", exact=True).fill("one two three")
     press(page, "Count tokens")
@@ -175,7 +185,8 @@ def test_playground_writes_from_the_selection_summarises_and_compares(page, serv
     expect(memory).to_be_enabled()
     remembered = memory.input_value()
     assert remembered.startswith("The ship's cat is called Barnaby.\n")
-    left.fill("Pasted, and never continued.")
+    with events_finished(page):
+        left.fill("Pasted, and never continued.")
     saved = server.data / "extension-data" / "Playground" / "left.txt"
     wait_for(lambda: saved.read_text() == "Pasted, and never continued.", "the pane's file")
     page.reload()
