@@ -1,6 +1,5 @@
 """Commands on a real disk that is full or read-only: a small one, mounted where only they see it."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -12,18 +11,18 @@ import pytest
 from plimsoll.chats.archive import import_into
 from plimsoll.chats.database import Database
 from plimsoll.chats.store import ChatStore
+from tests.chats.stored import as_export
 from tests.support.server import SERVER, plimsoll
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
-FULL = "mount -t tmpfs -o size=2m none disk; cp -r data disk; cat /dev/zero > disk/filler 2> /dev/null"
-READ_ONLY = "mount -t tmpfs -o size=9g none disk; cp -r data disk; mount -o remount,ro disk"
+FULL = "mount -t tmpfs -o size=2m none disk && cp -r data disk && cat /dev/zero > disk/filler 2> /dev/null"
+READ_ONLY = "mount -t tmpfs -o size=9g none disk && cp -r data disk && mount -o remount,ro disk"
 
 
 @pytest.fixture
 def data(tmp_path):
     with closing(Database(tmp_path / "data" / "plimsoll.db")) as database:
-        chat = {"messages": [{"role": "user", "content": "Ahoy"}]}
-        import_into(ChatStore(database), json.dumps(chat).encode())
+        import_into(ChatStore(database), as_export("Ahoy"))
     return tmp_path / "data"
 
 

@@ -7,19 +7,13 @@ import struct
 MULTIPLYING_YAML = "\nn0: &n0 a\n" + "".join(
     f"n{level}: &n{level} [{', '.join([f'*n{level - 1}'] * 9)}]\n" for level in range(1, 13)
 )
+_TEXTS = [
+    *("!!bool x", '!!int ""', "!!timestamp x", "!!binary é", "!!set {a}", "? [a]"),
+    *("&a [*a]", "2026-13-45", "1e999", "NaN", "\\ud83d", "9" * 5000, MULTIPLYING_YAML),
+    *("[", "{", '"', "\\", " ", "\n", "\0", ": ", "<tool_call>", "<think>", "```"),
+]
 _WORDS = [
-    *(
-        word.encode()
-        for word in ("!!bool x", '!!int ""', "!!timestamp x", "!!binary é", "!!set {a}", "? [a]")
-    ),
-    *(
-        word.encode()
-        for word in ("&a [*a]", "2026-13-45", "1e999", "NaN", "\\ud83d", "9" * 5000, MULTIPLYING_YAML)
-    ),
-    *(
-        word.encode()
-        for word in ("[", "{", '"', "\\", " ", "\n", "\0", ": ", "<tool_call>", "<think>", "```")
-    ),
+    *map(str.encode, _TEXTS),
     *(struct.pack("<Q", number) for number in (0, 2**31, 2**32 - 1, 2**63, 2**64 - 1)),
     b"\xff\xfe",
 ]

@@ -18,6 +18,7 @@ from plimsoll.prompts.renderer import Renderer
 from plimsoll.textgen.importing.chat_log import read_chat_log
 from tests.catalog.builders import CONFIG, LLAMA, folder_files, ggml, gguf, write, write_files
 from tests.characters.cards import SEFA
+from tests.chats.stored import as_export
 from tests.prompts.exchanges import CALLS, FAMILIES, QUESTION, TOOLS, info, read_parts
 
 
@@ -61,8 +62,7 @@ def textgen_logs(samples, folder):
 def exports(samples, folder):
     with closing(Database(folder / "chats.db")) as database:
         store = ChatStore(database)
-        messages = [{"role": role, "content": "Ahoy"} for role in ("user", "assistant")]
-        assert import_into(store, json.dumps({"messages": messages}).encode()).chat_ids
+        assert import_into(store, as_export("Ahoy", "Ahoy")).chat_ids
         yield lambda content: import_into(store, content), [json.dumps(list(records_of(store))).encode()]
 
 
