@@ -7,6 +7,7 @@ from tests.web.driving import GREEDY, QUESTION, choose, number, open_tab, replie
 
 
 def test_a_message_typed_first_is_answered_by_the_starter(page, newcomer, hub, smollm_gguf):
+    page.set_viewport_size({"width": 1000, "height": 500})  # too low for a failure and the offer below it
     page.goto(newcomer.url)
     page.fill("#message", QUESTION)
     page.click("#send")
@@ -18,6 +19,9 @@ def test_a_message_typed_first_is_answered_by_the_starter(page, newcomer, hub, s
     starter.click()
     expect(replies(page, "failed")).to_contain_text("could not be fetched")
     expect(page.locator("#message")).to_have_value("")
+    expect(starter).to_be_visible()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    expect(replies(page, "failed").get_by_role("alert")).to_be_in_viewport(ratio=1)
 
     source = next(each for each in all_starters() if each.id == "smollm2").sources[0]
     hub.repositories[source.partition(":")[0]] = {"smollm2-Q8_0.gguf": smollm_gguf.read_bytes()}

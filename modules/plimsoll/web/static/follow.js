@@ -1,14 +1,18 @@
 // Keeps a scrolling element at its end, but only while the reader has not gone up from there.
 
 const NEAR_PIXELS = 32;
+const MARGIN_PIXELS = 12;
 
 export class Follower {
   following = true;
   #lastTop = 0;
+  #shown = null;
 
-  constructor(scroller, onChange = () => {}) {
+  /** `mustSee` gives a node, if there is one, that following may not push out of sight. */
+  constructor(scroller, onChange = () => {}, mustSee = () => null) {
     this.scroller = scroller;
     this.onChange = onChange;
+    this.mustSee = mustSee;
     scroller.addEventListener("scroll", () => this.look(), { passive: true });
   }
 
@@ -25,8 +29,13 @@ export class Follower {
 
   keepUp() {
     if (!this.following) return;
-    this.scroller.scrollTop = this.scroller.scrollHeight;
-    this.#lastTop = this.scroller.scrollTop;
+    const { scroller } = this;
+    const node = this.mustSee();
+    const room = node ? node.getBoundingClientRect().top - scroller.getBoundingClientRect().top - MARGIN_PIXELS : scroller.scrollHeight;
+    // Back up only once, since the reader may then go down past it.
+    scroller.scrollTop += node === this.#shown ? Math.max(0, room) : room;
+    this.#shown = node;
+    this.#lastTop = scroller.scrollTop;
   }
 
   /** For when the reader unfolds something, which must stay where it is. */

@@ -19,10 +19,14 @@ export function mount(root) {
   const toEnd = iconButton("down", "Go to the end", () => follower.resume());
   Object.assign(toEnd, { id: "to-end", hidden: true });
   scroller.after(toEnd);
-  const follower = new Follower(scroller, (following) => {
+  const showToEnd = (following) => {
     const hidden = following || !nodes.size;
     if (toEnd.hidden !== hidden) toEnd.hidden = hidden;
-  });
+  };
+  // The offer of another model stands below the reason why the last one failed.
+  const reasonAboveOffer = () =>
+    scroller.querySelector("#welcome > .offer:not(:empty)") && transcript.lastElementChild?.querySelector(".problem");
+  const follower = new Follower(scroller, showToEnd, reasonAboveOffer);
   // With no messages there is the offer of models, which is read from its top.
   const resized = new ResizeObserver(() => nodes.size && follower.keepUp());
   for (const each of [scroller, ...scroller.children]) resized.observe(each);

@@ -36,8 +36,8 @@ export function mount(root) {
     const showOffer = !name && library;
     const brief = !conversation.empty && !conversation.unanswered;
     const drawAnOffer = brief ? drawBriefOffer : drawOffer;
-    redraw(offer, [showOffer, error, brief], () => [problem(error), ...(showOffer ? drawAnOffer(library) : [])]);
-    redraw(news, showOffer && loaders, () => showOffer && loaders.map(loaderNews));
+    redraw(offer, [showOffer, error, brief, Boolean(failure)], () => [problem(error), ...(showOffer ? drawAnOffer(library, failure) : [])]);
+    redraw(news, showOffer && loaders, () => showOffer && drawNews(loaders));
   }
 
   for (const topic of ["engine", "conversation", "library", "loaders", "answering"]) watch(topic, draw);
@@ -76,10 +76,10 @@ function drawBriefOffer({ starters, models }) {
   ];
 }
 
-function drawOffer({ starters, models }) {
+function drawOffer({ starters, models }, failure) {
   const loadable = models.filter(canChat);
   return [
-    el("h2", {}, "Choose a model to begin"),
+    el("h2", {}, failure ? "Choose another model" : "Choose a model to begin"),
     el("p.hint", {}, "It runs on this computer, and nothing you write leaves it."),
     loadable.length > 0 && el("h3", {}, "Already on this computer"),
     loadable.slice(0, MOST_LOCAL_MODELS).map(localChoice),
@@ -87,6 +87,11 @@ function drawOffer({ starters, models }) {
     starters.map(starterChoice),
     button("More models and options", () => openTab("model"), ".quiet"),
   ];
+}
+
+function drawNews(loaders) {
+  const installing = loaders.some(({ state }) => state === "pending");
+  return [installing && el("h3", {}, "Still setting up, which happens once. You can choose meanwhile."), loaders.map(loaderNews)];
 }
 
 /** A missing loader is news here only if the starters need it. The Model tab lists them all. */
