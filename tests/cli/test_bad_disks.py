@@ -1,6 +1,8 @@
 """Commands on a real disk that is full or read-only: a small one, mounted where only they see it."""
 
+import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -35,7 +37,9 @@ def on_disk(data):
         pytest.skip("needs a mount namespace")
 
     def run(disk, *arguments):
-        script = f'{disk}; "$@" --user-data-dir disk/data; status=$?; cp -r disk/data .; exit $status'
+        script = (
+            f'{disk}; "$@" --user-data-dir disk/data; status=$?; rm -r data; cp -r disk/data .; exit $status'
+        )
         command = [*OWN_MOUNTS, "sh", "-c", script, "sh", sys.executable, SERVER, *arguments]
         return subprocess.run(command, cwd=data.parent, capture_output=True, text=True, timeout=600)
 
@@ -50,6 +54,33 @@ def test_the_server_says_why_it_cannot_start_and_loses_no_chat(on_disk, data, di
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and words in line
     assert "Ahoy" in plimsoll("export-chats", data_dir=data).stdout
+
+
+def leave_as_a_crash_does(data):
+    with closing(Database(data / "plimsoll.db")) as database:
+        import_into(ChatStore(database), as_export("Only in the log"))
+        left = {path: path.read_bytes() for path in data.iterdir()}
+    for path, content in left.items():
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize("disk", [FULL, READ_ONLY], ids=["full", "read-only"])
+@pytest.mark.parametrize("state", ["closed", "of format 1", "crashed", "crashed, without its index"])
+def test_every_chat_is_exported_and_the_store_stays_as_it_is(on_disk, data, disk, state):
+    titles = ["Ahoy"]
+    if state.startswith("crashed"):
+        leave_as_a_crash_does(data)
+        titles.insert(0, "Only in the log")
+    if state.endswith("index"):
+        (data / "plimsoll.db-shm").unlink()
+    if state == "of format 1":
+        with closing(sqlite3.connect(data / "plimsoll.db")) as connection:
+            connection.executescript("DROP TABLE chat_pictures; PRAGMA user_version = 1")
+    before = {path: path.read_bytes() for path in data.iterdir() if not path.name.endswith("-shm")}
+    done = on_disk(disk, "export-chats")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert [chat["title"] for chat in json.loads(done.stdout)] == titles
+    assert {path: path.read_bytes() for path in before} == before
 
 
 @pytest.mark.parametrize(

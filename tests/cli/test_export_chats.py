@@ -30,3 +30,11 @@ def test_a_damaged_database_is_explained_and_left_alone(tmp_path):
     assert (result.returncode, result.stdout) == (1, "")
     assert "is damaged" in result.stderr
     assert path.read_bytes() == b"Not a database." * 100
+
+
+def test_a_folder_without_a_store_is_named_and_not_made(tmp_path):
+    result = plimsoll("export-chats", data_dir=tmp_path / "mistyped")
+    assert (result.returncode, result.stdout) == (0, "[]\n")
+    (line,) = result.stderr.splitlines()
+    assert f"no chat store in {tmp_path / 'mistyped'}" in line and "--user-data-dir" in line
+    assert not (tmp_path / "mistyped").exists()

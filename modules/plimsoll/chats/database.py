@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from plimsoll import __version__
+from plimsoll.chats.read_only import connect_to_read
 from plimsoll.chats.schema import APPLICATION_ID, MIGRATIONS
 from plimsoll.core.errors import PlimsollError
 
@@ -16,21 +17,24 @@ _START_AFRESH = "move it elsewhere to start without its chats"
 class Database:
     """Any thread may use it. A file that is damaged, newer or another program's is refused untouched."""
 
-    def __init__(self, path: Path | None) -> None:
-        """With no path it lives in memory, and nothing of it reaches the disk."""
+    def __init__(self, path: Path | None, read_only: bool = False) -> None:
+        """With no path it lives in memory, and nothing of it reaches the disk.
+
+        With `read_only` the file stays as it is, and its disk may be full or write-protected.
+        """
         self._path = path or ":memory:"
         self._lock = threading.Lock()
         self._closed = False
         with self._plain_errors(), contextlib.ExitStack() as on_failure:
-            if path and not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.touch(mode=0o600)  # chats are private
-            self._connection = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-            on_failure.callback(self._connection.close)
-            self._connection.row_factory = sqlite3.Row
+            self._connection = connect_to_read(path) if path and read_only else _connect(path)
+            on_failure.callback(lambda: self._connection.close())
             with self.reading():
                 version = self._check_file()
-            self._connection.execute("PRAGMA journal_mode = WAL" if path else "PRAGMA temp_store = MEMORY")
+            if read_only and version < len(MIGRATIONS):
+                self._go_on_in_memory()
+            writes = path and not read_only
+            self._connection.execute("PRAGMA journal_mode = WAL" if writes else "PRAGMA temp_store = MEMORY")
+            self._connection.row_factory = sqlite3.Row
             if version < len(MIGRATIONS):
                 self._migrate()
             # Only now, so that a migration can rebuild a table without setting off its cascades.
@@ -76,6 +80,11 @@ class Database:
             raise self._damaged("it fails SQLite's check")
         return version
 
+    def _go_on_in_memory(self) -> None:
+        with contextlib.closing(self._connection) as file:
+            self._connection = _connect(None)
+            file.backup(self._connection)
+
     def _migrate(self) -> None:
         with self.writing() as connection:
             # Read again under the write lock: another Plimsoll may be starting too.
@@ -105,3 +114,10 @@ class Database:
             f"{self._path} is damaged ({reason}) and has been left as it is. "
             f"Restore it from a backup, or {_START_AFRESH}."
         )
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    if path and not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)  # chats are private
+    return sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
