@@ -164,7 +164,7 @@ def _is_cut_off(record: logging.LogRecord) -> bool:
 def _load_first(app: "App", arguments: argparse.Namespace) -> "Backend | None":
     connect_as_flagged(app, arguments)
     if not is_remote(arguments):
-        return app.models.load(arguments.model) if arguments.model else None
+        return app.models.load_flagged(arguments.model) if arguments.model else None
     try:
         return app.models.remote.choose(arguments.model)
     except UnknownModel as several:

@@ -80,7 +80,18 @@ class Models:
         """A catalog name, a path, a hub id or a remote name. `options` replace the remembered ones."""
         if self.remote.has(name):
             return self.remote.choose(name)
-        return self._start(name, lambda work: self._catalog.resolve(name, work), options)
+
+        def find(work: Work) -> ModelFacts:
+            facts = self._catalog.resolve(name, work)
+            self._options.note_found(name, facts)
+            return facts
+
+        return self._start(name, find, options)
+
+    def load_flagged(self, name: str) -> Backend:
+        """The model of --model, which alone gets --lora and --mmproj."""
+        self._options.reserve_flags_for(name)
+        return self.load(name)
 
     def load_listed(self, name: str, options: LoadOptions | None = None) -> Backend:
         """For a name from a request: only a catalog entry will do."""

@@ -24,8 +24,18 @@ class RememberedOptions:
         self._settings = settings
         self._flags = flags
         self._remembers = remembers
-        # A flag that names an adapter or a projector is for one model: the first that loads with it.
-        self._takers: dict[str, Path] = {}
+        # A flag that names an adapter or a projector is for one model: that of --model, or else the first
+        # that loads with it. The value is None while the model of --model has yet to be found.
+        self._takers: dict[str, Path | None] = {}
+        self._flagged: str | None = None
+
+    def reserve_flags_for(self, name: str) -> None:
+        """Before any model loads."""
+        self._flagged, self._takers = name, dict.fromkeys(self._flags_for_one_model())
+
+    def note_found(self, name: str, facts: ModelFacts) -> None:
+        if name == self._flagged:
+            self._takers = dict.fromkeys(self._takers, facts.path)
 
     def options_for(self, facts: ModelFacts, chosen: LoadOptions | None = None) -> LoadOptions:
         """`chosen` replaces both the saved options and this run's flags, but for the budget."""
@@ -61,6 +71,12 @@ class RememberedOptions:
         }
         saved = {**self._settings.current.models, self._key(facts): options}
         self._settings.update(models={name: values for name, values in saved.items() if values})
+
+    def _flags_for_one_model(self) -> Iterator[str]:
+        if self._flags.lora:
+            yield from ("lora", "lora_scale")
+        if self._flags.mmproj and self._flags.mmproj.lower() != "none":
+            yield "mmproj"
 
     def _flags_taken_by(self, model: LoadedModel) -> Iterator[str]:
         if self._flags.lora and model.options.lora == self._flags.lora:
