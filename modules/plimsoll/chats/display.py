@@ -7,6 +7,7 @@ from plimsoll.chats.message import Message
 from plimsoll.extension.values import Changed
 
 _KEY = "display"
+_AWAITS = "awaits_change_input"
 
 
 def display_of(changed: Changed, before: str) -> dict[str, Any]:
@@ -28,3 +29,13 @@ def shown_text(message: Message) -> str | None:
 
 def without_display(extras: Mapping[str, Any]) -> Mapping[str, Any]:
     return {name: value for name, value in extras.items() if name != _KEY}
+
+
+def awaiting_change(extras: Mapping[str, Any]) -> Mapping[str, Any]:
+    """For a user's message that was stored without being sent."""
+    return {**extras, _KEY: {_AWAITS: True}}
+
+
+def awaits_change(message: Message) -> bool:
+    display = message.extras.get(_KEY)
+    return message.role == "user" and isinstance(display, dict) and _AWAITS in display

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from plimsoll.characters.library import Library
-from plimsoll.chats.display import display_of, shown_text
+from plimsoll.chats.display import awaits_change, display_of, shown_text, without_display
 from plimsoll.chats.generation import Extras, Notes, Plan, Rewrite, Step
 from plimsoll.chats.message import Message, Role
 from plimsoll.chats.planning import Planner, Turn
@@ -37,6 +37,20 @@ class ExtendedPlanner:
     def __call__(self, turn: Turn) -> Plan:
         if turn.is_preview or not self._extensions.having(*REPLY_HOOKS):
             return self._inner(turn)
+        turn, problems = self._with_edits_changed(turn)
+        passage, asked = self._passage(turn)
+        context, system = passage.context, passage.context.options[SYSTEM_PROMPT]
+        changed = passage.prepare(turn.is_new_input and bool(asked))
+        if asked and (display := display_of(changed, asked[0].content)):
+            asked = [replace(asked[0], content=changed.text, extras={**asked[0].extras, **display})]
+            turn.revise(asked[0])
+        submit = partial(passage.submit, turn.backend)
+        planned = replace(_with(turn, context.history, context.options, system), sampling=passage.sampling)
+        plan = self._inner(replace(planned, branch=[*planned.branch, *asked], submit=submit))
+        return replace(plan, submit=submit, afterword=partial(_afterword, plan, passage, problems))
+
+    def _passage(self, turn: Turn) -> tuple[Passage, list[Message]]:
+        """With the message that is the input, if there is one."""
         asked = [each for each in turn.branch[-1:] if each.role == "user" and turn.kind != "impersonate"]
         script = write_script(turn.branch, turn.setup, scene_for(turn.setup, self._library), turn.model.n_ctx)
         system = script.messages[0]["content"] if script.ids[:1] == [None] else ""
@@ -46,15 +60,21 @@ class ExtendedPlanner:
         context.history = [_outside(each) for each in turn.branch[: len(turn.branch) - len(asked)]]
         context.input, context.begun = asked[0].content if asked else "", turn.begun
         context.kind = "regenerate" if turn.kind == "reply" and not turn.is_new_input else turn.kind
-        passage = Passage(self._extensions, context, turn.sampling)
-        changed = passage.prepare(turn.is_new_input and bool(asked))
-        if asked and (display := display_of(changed, asked[0].content)):
-            asked = [replace(asked[0], content=changed.text, extras={**asked[0].extras, **display})]
-            turn.revise(asked[0])
-        submit = partial(passage.submit, turn.backend)
-        planned = replace(_with(turn, context.history, context.options, system), sampling=passage.sampling)
-        plan = self._inner(replace(planned, branch=[*planned.branch, *asked], submit=submit))
-        return replace(plan, submit=submit, afterword=partial(_afterword, plan, passage))
+        return Passage(self._extensions, context, turn.sampling), asked
+
+    def _with_edits_changed(self, turn: Turn) -> tuple[Turn, tuple[str, ...]]:
+        """An edit that was not sent passes `change_input` only here, since a hook may need the model."""
+        branch, problems = list(turn.branch), tuple[str, ...]()
+        for place, message in enumerate(turn.branch):
+            if awaits_change(message):
+                as_sent = replace(turn, kind="reply", branch=branch[: place + 1], begun="", is_new_input=True)
+                passage, _ = self._passage(as_sent)
+                changed = passage.input()
+                extras = {**without_display(message.extras), **display_of(changed, message.content)}
+                branch[place] = replace(message, content=changed.text, extras=extras)
+                turn.revise(branch[place])
+                problems += passage.problems
+        return replace(turn, branch=branch), problems
 
     def _render(
         self, turn: Turn, system: str, messages: Sequence[values.Message], options: Mapping[str, Any]
@@ -120,7 +140,7 @@ def _with(turn: Turn, messages: Sequence[values.Message], options: Mapping[str, 
     return replace(turn, branch=branch, system_prompt=None if wanted == system else wanted)
 
 
-def _afterword(plan: Plan, passage: Passage, text: str) -> Iterator[Step]:
+def _afterword(plan: Plan, passage: Passage, earlier_problems: tuple[str, ...], text: str) -> Iterator[Step]:
     for step in plan.afterword(text):
         text = step.text if isinstance(step, Rewrite) else text
         yield step
@@ -131,4 +151,4 @@ def _afterword(plan: Plan, passage: Passage, text: str) -> Iterator[Step]:
         if changed.text != whole:
             yield Rewrite(changed.text, with_what_was_begun=True)
         yield Extras(display_of(changed, whole))
-    yield Notes(passage.problems)
+    yield Notes((*earlier_problems, *passage.problems))

@@ -62,9 +62,13 @@ class Passage:
         for extension in self._extensions.having("change_options"):
             options = json.loads(json.dumps(context.options))
             extension.call("change_options", self._take_options, options=options, context=context)
-        changed = self._through("change_input", context.input) if is_new_input else Changed(context.input)
+        changed = self.input() if is_new_input else Changed(context.input)
         context.input = changed.text
         return changed
+
+    def input(self) -> Changed:
+        """What is shown stays through later changes: it is what the user typed, and may edit."""
+        return self._through("change_input", self.context.input, keeps_shown=True)
 
     def prompt(self, prompt: Prompt) -> Prompt:
         for extension in self._extensions.having("change_prompt"):
@@ -89,14 +93,16 @@ class Passage:
         return Relay(backend, writers, self.context, to_model).start(lambda: finished(request))
 
     def output(self, text: str) -> Changed:
-        return self._through("change_output", text)
+        """What is shown goes with the text that it was made from."""
+        return self._through("change_output", text, keeps_shown=False)
 
-    def _through(self, hook: str, text: str) -> Changed:
+    def _through(self, hook: str, text: str, keeps_shown: bool) -> Changed:
         so_far = Changed(text)
         for extension in self._extensions.having(hook):
             self.context.shown = so_far.shown
             if new := extension.call(hook, _checked_text, text=so_far.text, context=self.context):
-                shown = so_far.shown if new.shown is None else new.shown
+                still_holds = new.shown is None and (keeps_shown or new.text == so_far.text)
+                shown = so_far.shown if still_holds else new.shown
                 so_far = Changed(new.text, shown, (*so_far.media, *new.media))
         self.context.shown = None
         return replace(so_far, shown=None) if so_far.shown == so_far.text else so_far

@@ -137,7 +137,7 @@ class Adapter:
     def change_output(self, text: str, context: Context) -> str | Changed:
         with self._host.in_hook(context) as reply:
             if reply.final_text is not None:
-                text, reply.final_text = context.begun + reply.final_text, None
+                text, reply.final_text, context.shown = context.begun + reply.final_text, None, None
             if not context.is_chat:
                 return self._script.modify_text("output_modifier", text, reply.state)
             if not self._script.has("output_modifier") or context.kind == "impersonate":

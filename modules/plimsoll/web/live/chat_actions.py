@@ -4,6 +4,7 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.chats import archive
+from plimsoll.chats.editing import edit_message
 from plimsoll.web.live import chat_models, chat_views
 from plimsoll.web.live.document_actions import of_documents, tickets_in
 from plimsoll.web.live.feeds import Feeds
@@ -86,7 +87,7 @@ class ChatActions:
         return self._app.chats.impersonate(chat, begin)
 
     def on_edit_message(self, chat: str, message: int, text: str) -> None:
-        self._app.chats.edit(chat, message, text)
+        edit_message(self._app.chats, self._app.extensions, chat, message, text)
 
     def on_edit_and_send(self, chat: str, message: int, text: str, begin: str) -> None:
         self._app.chats.edit_and_send(chat, message, text, begin)
