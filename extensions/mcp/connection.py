@@ -44,6 +44,10 @@ class Connection:
         self._thread = threading.Thread(target=self._run, name=f"mcp {name}", daemon=True)
         self._thread.start()
 
+    @property
+    def notice(self) -> str:
+        return f"The server {self.name} failed. {self.problem}"
+
     def call(self, tool: str, arguments: dict[str, Any], stop: threading.Event) -> str:
         client, loop, seconds = self._client, self._loop, self._app.settings["call_seconds"]
         if not (client and loop and self.state == "ready"):
@@ -144,7 +148,7 @@ class Connection:
     def _fail(self, why: str) -> None:
         if self.state in ("starting", "ready") and not self._closing:
             self.problem = f"{why}{self._last_words()}"
-            self._app.notify(f"The server {self.name} failed. {self.problem}")
+            self._app.notify(self.notice)
             self.state = "failed"
             self.settled.set()
 

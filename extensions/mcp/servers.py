@@ -35,6 +35,10 @@ class Servers:
     def path(self) -> Path:
         return self._app.folder / "mcp.json"
 
+    @property
+    def _notice(self) -> str:
+        return f"{self.problem} Mend {self.path}."
+
     def save(self, text: str, over: str) -> None:
         """`over` is the version of the file that the text was made from."""
         config.parse(text)
@@ -46,18 +50,23 @@ class Servers:
     def reload(self, everything: bool = False) -> None:
         """Unless `everything`, a server that runs and whose entry is the same is left alone."""
         with self._lock:
+            if self.problem:
+                self._app.withdraw(self._notice)
             try:
                 entries, self.problem = config.parse(config.read(self.path)), ""
             except Problem as problem:
                 self.problem = str(problem)
-                self._app.notify(f"{problem} Mend {self.path}.")
+                self._app.notify(self._notice)
                 return
             kept = {
                 name: each
                 for name, each in self.connections.items()
                 if not everything and entries.get(name) == each.entry and each.state != "failed"
             }
-            _end([each for name, each in self.connections.items() if name not in kept])
+            ended = [each for name, each in self.connections.items() if name not in kept]
+            _end(ended)
+            for each in ended:
+                self._app.withdraw(each.notice)  # one that fails again says so again
             if not self._closed:
                 self.connections = {
                     name: kept.get(name) or self._start(name, entries[name]) for name in entries

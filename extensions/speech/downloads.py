@@ -23,8 +23,9 @@ class Files:
 class Downloads:
     """Safe from any thread."""
 
-    def __init__(self, notify: Callable[[str], None]) -> None:
+    def __init__(self, notify: Callable[[str], None], withdraw: Callable[[str], None]) -> None:
         self._notify = notify
+        self._withdraw = withdraw
         self._cancelled = threading.Event()
         self._lock = threading.Lock()
         self._downloads: dict[Files, _Download] = {}
@@ -34,6 +35,8 @@ class Downloads:
         with self._lock:
             download = self._downloads.get(files)
             if not download or (download.ended.is_set() and not download.is_on_disk()):
+                if download:
+                    self._withdraw(download.failure)
                 download = self._downloads[files] = _Download(files, self._cancelled, self._notify)
                 threading.Thread(target=download.run, name=f"download {files.title}", daemon=True).start()
             return download

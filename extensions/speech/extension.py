@@ -91,7 +91,7 @@ def js() -> str:
 
 
 def _downloads(app: Handle) -> Downloads:
-    return _shared_downloads(app.notify)
+    return _shared_downloads(app.notify, app.withdraw)
 
 
 def _models(app: Handle) -> tuple[Listener, Speaker]:

@@ -84,3 +84,21 @@ def test_a_route_is_behind_the_key_and_goes_with_its_extension(http, extend):
     assert failed.status_code == 500
     assert "counter failed in an API route" in failed.json()["error"]["message"]
     assert count({"text": "one"}).status_code == 404
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+@pytest.mark.parametrize("fault", ["SystemExit", "CancelledError"])
+def test_a_route_that_raises_what_is_no_exception_is_switched_off_too(http, extend, kind, fault):
+    source = f"""
+    from asyncio import CancelledError
+
+    @hook
+    def routes(router):
+        @router.get("/leave")
+        {kind} leave():
+            raise {fault}
+    """
+    extension = extend("leaver", source)
+    failed = http.get("/extensions/leaver/leave")
+    assert (failed.status_code, failed.json()["error"]["message"]) == (500, extension.problem)
+    assert fault in extension.problem

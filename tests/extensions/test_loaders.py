@@ -66,6 +66,8 @@ TINY = """
             assert 0 < len(tokens) - start <= options["n_batch"]
             if tokens[-3:] == tuple(b"bug"):
                 return 1 / 0
+            if tokens[-6:] == tuple(b"cancel"):
+                raise __import__("asyncio").CancelledError
             if tokens[-5:] == tuple(b"crash"):
                 os.abort()
             if tokens[-6:] == tuple(b"refuse"):
@@ -222,7 +224,11 @@ def test_a_problem_or_a_crash_is_only_an_error_and_switching_off_unloads(runtime
 
 @pytest.mark.parametrize(
     ("prompt", "words"),
-    [("a bug", r"ZeroDivisionError.*tiny.py, line \d+"), ("tokenizer bug", "no token 999")],
+    [
+        ("a bug", r"ZeroDivisionError.*tiny.py, line \d+"),
+        ("cancel", "CancelledError"),
+        ("tokenizer bug", "no token 999"),
+    ],
 )
 def test_a_fault_in_its_code_switches_it_off(runtime, prompt, words):
     message = failure_of(submit(runtime.models.load("letters.npz"), prompt))

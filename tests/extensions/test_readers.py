@@ -38,6 +38,7 @@ PARSING = """
             case b"huge": return "a" * 20_000_001
             case b"blank": return []
             case b"bug": return 1 / 0
+            case b"cancel": raise __import__("asyncio").CancelledError
             case b"numbers": return [1, 2]
         return f"{name}\\r\\nin {os.getpid()}\\0"
 """
@@ -89,7 +90,12 @@ def test_a_bad_file_is_only_an_error_for_that_file(runtime, monkeypatch, data, w
 
 
 @pytest.mark.parametrize(
-    ("data", "words"), [(b"bug", r"ZeroDivisionError.*parsing.py, line \d+"), (b"numbers", "gave int where")]
+    ("data", "words"),
+    [
+        (b"bug", r"ZeroDivisionError.*parsing.py, line \d+"),
+        (b"cancel", "CancelledError"),
+        (b"numbers", "gave int where"),
+    ],
 )
 def test_a_fault_in_the_reader_switches_its_extension_off(runtime, data, words):
     with pytest.raises(PlimsollError, match=f"a.pdf could not be read. The extension odd failed.*{words}"):

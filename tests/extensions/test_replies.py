@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from plimsoll.batches.rows import Row
 from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.chats.display import shown_text
+from plimsoll.chats.editing import edit_message
 from plimsoll.core.prompt import Prompt, Span
 from plimsoll.core.work import Work
 from plimsoll.documents.reading import read_document
@@ -52,6 +53,32 @@ def test_what_is_shown_is_kept_apart_from_what_is_stored(running, extend):
     assert shown_text(reply).startswith("**The capital of Italy is Rome")
     running.chats.edit(chat_id, reply.id, "Mine")
     assert shown_text(running.chats.messages(chat_id)[-1]) is None
+
+
+def test_an_edit_that_is_not_sent_is_changed_once_before_the_model_reads_it(running, extend):
+    extend("polite", "@hook\ndef change_input(text):\n    return Changed(f'{text}, please', shown=text)")
+    extend("short", "@hook\ndef write_reply(context):\n    return [f'After {context.history[:1]}']")
+    chat_id, first, _ = ask(running, "Tea")
+    edit_message(running.chats, running.extensions, chat_id, first.id, "Tea")
+    assert running.chats.messages(chat_id)[0] == first
+    edit_message(running.chats, running.extensions, chat_id, first.id, "Coffee")
+    for text in ("Milk", "Sugar"):
+        assert "text='Coffee, please'" in ask(running, text, chat_id)[2].content
+    edit_message(running.chats, running.extensions, chat_id, running.chats.messages(chat_id)[-2].id, "Honey")
+    running.chats.regenerate(chat_id)
+    assert [(each.content, shown_text(each)) for each in finished(running, chat_id)[::2]] == [
+        (f"{text}, please", text) for text in ("Coffee", "Milk", "Honey")
+    ]
+
+
+def test_what_is_shown_of_a_reply_goes_with_the_text_that_it_was_made_from(running, extend):
+    extend("fixed", "@hook\ndef write_reply():\n    return ['Darn it']")
+    extend("bold", "@hook\ndef change_output(text):\n    return Changed(text, shown=f'**{text}**')")
+    extend("idle", "@hook\ndef change_output(text):\n    return text")
+    assert shown_text(ask(running)[2]) == "**Darn it**"
+    extend("mild", "@hook\ndef change_output(text):\n    return text.replace('Darn', 'Bless')")
+    reply = ask(running)[2]
+    assert (reply.content, shown_text(reply)) == ("Bless it", None)
 
 
 def test_hooks_run_in_order_and_regenerate_leaves_the_input_alone(running, extend):
@@ -132,6 +159,7 @@ def test_changed_options_apply(running, extend):
         ("def change_options():\n    return {'temperature': -1}", "temperature cannot be -1"),
         ("def change_input():\n    return 3", "It gave int where str or Changed was wanted"),
         ("def change_prompt():\n    raise SystemExit", "SystemExit"),
+        ("def change_prompt():\n    raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("def write_reply():\n    yield 'The capital of France'\n    1 / 0", "its hook write_reply"),
         ("def change_output(text):\n    return Changed('', media=('http://x/y.png',))", "data: URLs"),
     ],

@@ -110,7 +110,7 @@ def test_requests_wait_for_one_download_and_a_failed_one_is_tried_again(tmp_path
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     files, fetcher = (
         downloads.Files("a voice", "nobody/voices", ("voice",)),
-        downloads.Downloads(notices.append),
+        downloads.Downloads(notices.append, notices.remove),
     )
     with pytest.raises(Problem, match=r"Could not download a voice\. No route\. Check the connection"):
         fetcher.folder(files, lambda: None)
@@ -120,7 +120,7 @@ def test_requests_wait_for_one_download_and_a_failed_one_is_tried_again(tmp_path
             pool.submit(fetcher.folder, files, lambda: arrived.is_set() or both_wait.wait()) for _ in "ab"
         ]
     assert ([each.result() for each in waits], len(asked)) == ([tmp_path] * 2, 2)
-    assert notices[-1] == "Downloaded a voice."
+    assert notices[-1] == "Downloaded a voice." and not any("Could not" in each for each in notices)
 
 
 def test_while_it_is_off_the_routes_say_how_to_switch_it_on(app):

@@ -44,6 +44,8 @@ SOUND = """
         def fail(self, how):
             if how == "crash":
                 os.abort()
+            if how == "cancel":
+                raise __import__("asyncio").CancelledError
             if how == "problem":
                 raise Problem("That is no sound.")
             return self if how == "object" else 1 / 0
@@ -102,6 +104,7 @@ def test_a_failure_ends_only_that_call(app, handle):
             ["fail", "bug"],
             r"Amplifier of the extension speech failed in fail. ZeroDivisionError.*sound.py, line",
         ),
+        (["fail", "cancel"], "Amplifier of the extension speech failed in fail. CancelledError"),
         (["fail", "object"], "The result of fail cannot hold the type Amplifier"),
         (["peak", Path()], "arguments of peak.*PosixPath"),
         (["sing"], "Amplifier has no method sing"),

@@ -12,6 +12,7 @@ import pytest
 
 from plimsoll.app import App, Runtime
 from plimsoll.chats.functions.offer import gather_functions
+from plimsoll.core.extension_code import import_from
 from plimsoll.core.folders import Folders
 from plimsoll.extension import Problem
 from plimsoll.options.load import LoadOptions
@@ -158,6 +159,19 @@ def test_a_bad_file_is_named_and_left_alone(folders, text, words):
         [said] = extensions.named("mcp").notices
         assert words in said and "mcp.json" in said and not gather_functions(extensions).functions
         assert (folders.extension_storage / "mcp" / "mcp.json").read_text() == text
+
+
+def test_a_notice_goes_once_its_cause_is_mended(folders):
+    with running(folders, "[]") as extensions:
+        mcp = extensions.named("mcp")
+        servers = import_from(mcp.found.folder, "extension")._servers(mcp.handle)
+        for _ in range(2):
+            list_servers(folders, {"local": {}})
+            servers.reload()
+            assert (notice(extensions, "local"),) == mcp.notices
+        list_servers(folders, {"local": LOCAL})
+        servers.reload()
+        assert call(extensions, "local_add", a=1, b=1) == "2" and mcp.notices == ()
 
 
 def summed(a, b):

@@ -293,6 +293,11 @@ def test_what_can_have_no_effect_is_named(running, extend):
         ("def state_modifier(state):\n    state['custom_stopping_strings'] = 'a b'", "must be quoted"),
         ("def state_modifier(state):\n    state['top_p'] = 7", "top_p cannot be 7"),
         ("def input_modifier(string):\n    return 1 / 0", "(script.py, line 2)"),
+        (
+            "import asyncio\ndef input_modifier(string, state):\n"
+            "    state['custom_stopping_strings'] = 'a b'\n    raise asyncio.CancelledError",
+            "CancelledError",
+        ),
     ],
 )
 def test_a_hook_that_fails_is_named_and_the_message_goes_on(running, extend, source, fault):

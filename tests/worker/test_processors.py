@@ -92,6 +92,7 @@ def test_kept_first_logits_and_reported_logprobs_stay_the_models_own(tmp_path):
         ("def make(settings, tokenizer): pass", "It gave NoneType where a function was wanted."),
         (processing("logits[9] = 99; 1 / 0"), "ZeroDivisionError: division by zero (steer.py, line 4)"),
         (processing("raise SystemExit"), "SystemExit"),
+        (processing("import asyncio; raise asyncio.CancelledError"), "CancelledError"),
         (processing("tokenizer.piece(-1)"), "no token -1"),
         (processing("return logits[None]"), "shape (1, 28) where numbers of shape (28,)"),
         (processing("return logits > 0"), "It gave bool"),

@@ -68,3 +68,6 @@ class Handle(Protocol):
 
     def notify(self, text: str) -> None:
         """Tells the user, in the terminal and on the Extensions tab."""
+
+    def withdraw(self, text: str) -> None:
+        """Takes a notice that has ceased to be true off the Extensions tab."""

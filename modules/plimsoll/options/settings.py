@@ -1,6 +1,7 @@
 """settings.yaml: what the user chose on the page, kept for the next start."""
 
 import logging
+import re
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -143,7 +144,9 @@ def read_yaml_mapping(path: Path) -> dict[str, Any]:
         raise PlimsollError(f"Could not read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise PlimsollError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+        # A password that starts with * or ! is taken for one of these, and would be quoted.
+        problem = re.sub(r"""(alias|tag|tag handle) ['"].*""", r"\1", str(error.problem))
+        raise PlimsollError(f"{path}{line} is not valid YAML: {problem}.") from None
     except (yaml.YAMLError, ValueError):
         raise PlimsollError(f"{path} is not valid YAML in UTF-8.") from None
     except RecursionError:

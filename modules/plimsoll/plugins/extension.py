@@ -3,6 +3,7 @@
 import inspect
 import logging
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
@@ -14,8 +15,9 @@ from plimsoll.core.extension_code import ExtensionCode
 from plimsoll.extension.handle import Handle
 from plimsoll.extension.hooks import PROJECT, Hooks
 from plimsoll.extension.values import Setting
-from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.faults import describe_fault, is_interruption
 from plimsoll.plugins.finding import Found
+from plimsoll.plugins.secrets import without_secrets
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -34,6 +36,7 @@ class Extension:
         self.problem: str | None = None  # whole sentences that name it
         self._on_change = on_change
         self._stopped = threading.Lock()  # taken once
+        self._noticing = threading.Lock()
         self._endings: list[Callable[[], None]] = []
         # A manager for each, so that a fault is known to be this one's and the next still runs.
         self._manager = pluggy.PluginManager(PROJECT)
@@ -78,10 +81,11 @@ class Extension:
     def _catching(self, report: Callable[[str], None]) -> Iterator[None]:
         try:
             yield
-        except (KeyboardInterrupt, GeneratorExit):
-            raise
         except BaseException as error:  # such as SystemExit, or asyncio's CancelledError
-            _log.debug("The extension %s failed.", self.name, exc_info=error)
+            if is_interruption(error):
+                raise
+            trace = without_secrets("".join(traceback.format_exception(error)).rstrip(), error)
+            _log.debug("The extension %s failed.\n%s", self.name, trace)
             report(describe_fault(error, self.found.folder))
 
     def fail(self, place: str, fault: str) -> None:
@@ -91,10 +95,17 @@ class Extension:
             self.stop()
 
     def notify(self, text: str) -> None:
-        if text not in self.notices:
-            _log.warning("%s: %s", self.name, text)
+        with self._noticing:
+            if text in self.notices:
+                return
             self.notices = (*self.notices[-9:], text)
-            self._on_change()
+        _log.warning("%s: %s", self.name, text)
+        self._on_change()
+
+    def withdraw(self, text: str) -> None:
+        with self._noticing:
+            self.notices = tuple(each for each in self.notices if each != text)
+        self._on_change()
 
     def when_stopped(self, action: Callable[[], None]) -> None:
         """After its `teardown`, or at once if that is past. It may run twice."""

@@ -1,8 +1,10 @@
 """Saying what went wrong in an extension."""
 
+import asyncio
 import importlib.metadata
 import shlex
 import sys
+import threading
 import traceback
 from pathlib import Path
 
@@ -11,9 +13,23 @@ from packaging.requirements import InvalidRequirement, Requirement
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.text import whole_characters
+from plimsoll.plugins.secrets import without_secrets
 
 _LONGEST = 600
 _INSTALLED_BY_SET_UP = "extensions/speech"  # as install/checkout.py has it
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether the app ended an extension's code from outside. Anything else, of any class, is its fault."""
+    if isinstance(error, asyncio.CancelledError):
+        try:
+            task = asyncio.current_task()
+        except RuntimeError:  # this thread has no event loop
+            return False
+        return bool(task and task.cancelling())
+    if isinstance(error, KeyboardInterrupt):
+        return threading.current_thread() is threading.main_thread()  # signals reach no other
+    return isinstance(error, GeneratorExit)
 
 
 def describe_fault(error: BaseException, folder: Path | None) -> str:
@@ -21,7 +37,7 @@ def describe_fault(error: BaseException, folder: Path | None) -> str:
     if isinstance(error, ModuleNotFoundError):
         return _missing(error, folder)
     try:
-        words = str(error).strip()
+        words = without_secrets(str(error).strip(), error)
     except Exception:
         words = ""
     if not isinstance(error, PlimsollError):

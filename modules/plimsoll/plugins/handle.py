@@ -116,6 +116,9 @@ class ExtensionHandle:
     def notify(self, text: str) -> None:
         self._extension.notify(whole_characters(str(text)))
 
+    def withdraw(self, text: str) -> None:
+        self._extension.withdraw(whole_characters(str(text)))
+
     def _loaded(self) -> LoadedModel | None:
         status = self._host.models.default_status()
         return status.model if status else None

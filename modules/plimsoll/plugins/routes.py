@@ -10,12 +10,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.plugins.extension import Extension
 from plimsoll.plugins.extensions import Extensions
-from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.faults import describe_fault, is_interruption
 
 EXTENSIONS_ROUTE = "/extensions/{extension}"
 
@@ -60,10 +60,21 @@ class ExtensionRoutes:
             )
             refusal = self._refuse(scope, ExtensionOff((extension and extension.problem) or absent))
             return await refusal(scope, receive, send)
+        has_answered = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal has_answered
+            has_answered = True
+            await send(message)
+
         try:
-            await self._built[extension][1](scope, receive, send)
-        except Exception as error:  # the client has had its answer, or the start of one
-            self._switch_off(extension, error)
+            await self._built[extension][1](scope, receive, send_and_note)
+        except BaseException as error:  # FastAPI has answered for an Exception, but not for a SystemExit
+            if is_interruption(error):
+                raise
+            failure = self._switch_off(extension, error)
+            if not has_answered:
+                await self._refuse(scope, failure)(scope, receive, send)
 
     def declared(self) -> list[tuple[Extension, APIRoute]]:
         """In the extensions' order. It may run their hooks."""
@@ -87,8 +98,7 @@ class ExtensionRoutes:
             return self._refuse(request.scope, Cancelled("The client left.") if has_left else error)
 
         async def on_fault(request: Request, error: Exception) -> Response:
-            self._switch_off(extension, error)
-            return self._refuse(request.scope, RouteFailed(extension.problem or "It was switched off."))
+            return self._refuse(request.scope, self._switch_off(extension, error))
 
         for kind in (PlimsollError, HTTPException, RequestValidationError, ClientDisconnect):
             site.add_exception_handler(kind, on_refusal)
@@ -96,5 +106,6 @@ class ExtensionRoutes:
         self._built[extension] = router, site
         return router
 
-    def _switch_off(self, extension: Extension, error: Exception) -> None:
+    def _switch_off(self, extension: Extension, error: BaseException) -> RouteFailed:
         extension.fail(self._place, describe_fault(error, extension.found.folder))
+        return RouteFailed(extension.problem or "It was switched off.")

@@ -37,7 +37,7 @@ class Hosted:
             yield
         except PlimsollError as problem:
             raise PlimsollError(str(problem)) from None  # the app may not know its class
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as SystemExit; a child gets no KeyboardInterrupt from outside
             whose = f"{self._name} of the extension {self._code.extension}"
             raise PlimsollError(
                 f"{whose} failed {place}. {describe_fault(error, self._code.folder)}"

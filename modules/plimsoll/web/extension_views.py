@@ -1,17 +1,21 @@
 """Extensions' tabs and panels, with a guard around building them and around their listeners."""
 
+import functools
 import json
 from collections.abc import Callable
 from html import escape
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import gradio as gr
+from gradio.block_function import BlockFunction
+from gradio.context import LocalContext
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.extension.values import View
 from plimsoll.plugins.extension import Extension
 from plimsoll.plugins.extensions import Extensions
-from plimsoll.plugins.faults import describe_fault
+from plimsoll.plugins.faults import describe_fault, is_interruption
 from plimsoll.web.parts import imported, text
 
 
@@ -24,7 +28,7 @@ class ExtensionViews:
     def __init__(self, extensions: Extensions, page: gr.Blocks) -> None:
         self._views = extensions.gather("views", View)
         self._page = page
-        self._owners: dict[int, Extension] = {}  # by listener
+        self._owners: WeakKeyDictionary[BlockFunction, Extension] = WeakKeyDictionary()
         self._process: Callable[..., Any] = page.process_api
         if self._views:
             page.process_api = self._guarded  # type: ignore[method-assign]
@@ -40,10 +44,25 @@ class ExtensionViews:
                 with extension.guard("its UI"):
                     self._build(view, f"{style_class(extension)}-{number}")
                 for listener in self._page.fns.keys() - before:
-                    self._page.fns[listener].api_visibility = "private"
-                    self._owners[listener] = extension
-                    if isinstance(script := self._page.fns[listener].js, str):
-                        self._page.fns[listener].js = _compiled_late(extension, script)
+                    self._adopt(self._page.fns[listener], extension)
+
+    def _adopt(self, listener: BlockFunction, extension: Extension) -> None:
+        listener.api_visibility = "private"
+        self._owners[listener] = extension
+        if isinstance(listener.js, str):
+            listener.js = _compiled_late(extension, listener.js)
+        if (part := listener.renderable) and (draw := listener.fn):
+
+            @functools.wraps(draw)
+            def draw_and_adopt(*values: Any, **named: Any) -> None:
+                """Each run of a `gr.render` makes new listeners, which belong to one visitor's page."""
+                draw(*values, **named)
+                visitors_page = LocalContext.blocks_config.get()
+                for made in list(visitors_page.fns.values()) if visitors_page else ():
+                    if made.rendered_in is part and made not in self._owners:
+                        self._adopt(made, extension)
+
+            listener.fn = draw_and_adopt
 
     def _build(self, view: View, element_id: str) -> None:
         if view.place == "tab":
@@ -55,15 +74,15 @@ class ExtensionViews:
                 view.build()
 
     async def _guarded(self, block_fn: Any, *arguments: Any, **named: Any) -> Any:
-        extension = self._owners.get(block_fn if isinstance(block_fn, int) else block_fn._id)
+        extension = self._owners.get(self._page.fns[block_fn] if isinstance(block_fn, int) else block_fn)
         if extension and not extension.is_running:
             raise _shown(extension.problem or f"The extension {extension.name} is switched off.")
         try:
             return await self._process(block_fn, *arguments, **named)
         except (gr.Error, StopAsyncIteration):
             raise
-        except (Exception, SystemExit) as error:
-            if not extension:
+        except BaseException as error:
+            if not extension or is_interruption(error):
                 raise
             if not isinstance(error, PlimsollError):
                 extension.fail("its UI", describe_fault(error, extension.found.folder))

@@ -88,7 +88,7 @@ class Processors:
     def _guard(self, processor: Processor) -> Iterator[None]:
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as SystemExit; a child gets no KeyboardInterrupt from outside
             code = processor.code
             self._failed.add(code.extension)
             self._started = [each for each in self._started if each[0].code.extension != code.extension]

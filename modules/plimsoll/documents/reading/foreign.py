@@ -33,7 +33,7 @@ class ForeignParser:
         except PlimsollError as problem:
             words = describe_fault(problem, None)
             raise PlimsollError(words if name in words else f"{name}: {words}") from None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as SystemExit; a child gets no KeyboardInterrupt from outside
             raise ReaderFault(describe_fault(error, self.code.folder)) from None
 
 

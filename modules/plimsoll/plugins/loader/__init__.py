@@ -55,5 +55,5 @@ class Recipe:
             raise PlimsollError(str(problem)) from None  # the app may not know its class
         except MemoryError:
             raise PlimsollError("Memory ran out. Close other programs, or use a shorter context.") from None
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as SystemExit; a child gets no KeyboardInterrupt from outside
             raise Fault(FAULT_MARK + " ".join(describe_fault(error, self.model.folder).split())) from None

@@ -87,7 +87,7 @@ class ExtensionModel:
 
     def fork(self, source: int, target: int) -> None:
         self._sequences[target] = _Sequence((original := self._sequences[source]).tokens)
-        with contextlib.suppress(Exception):  # one that cannot be copied is filled again from the tokens
+        with contextlib.suppress(BaseException):  # one that cannot be copied is filled again from the tokens
             cache = copy.deepcopy(original.cache)
             self._sequences[target] = _Sequence(original.tokens, cache, original.held, original.valid)
 

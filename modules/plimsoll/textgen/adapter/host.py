@@ -38,7 +38,9 @@ class Host:
         self._thread.reply = reply
         try:
             yield reply
-        except (Exception, SystemExit):
+        except GeneratorExit:  # a reply that was stopped
+            raise
+        except BaseException:
             reply.undo_hook()  # or the next extension would fail on what this one left
             raise
         finally:
