@@ -18,7 +18,7 @@ try:
 except ModuleNotFoundError:
     raise Problem(
         "Whisper needs the transformers loader, which is not installed yet. "
-        "The Model tab shows how far that is, and ./start.sh setup installs it."
+        "The Model tab shows how far that is, or how to install it."
     ) from None
 
 _LONGEST_PROMPT = 200  # tokens; the rest of Whisper's 448 are for the text

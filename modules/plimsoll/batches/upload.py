@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 
 LARGEST_UPLOAD_BYTES = 10_000_000  # in base64 it still fits one frame of the page's socket
 _UNFIT_FOR_A_NAME = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]")
@@ -19,7 +20,8 @@ def received(name: str, data: bytes) -> Iterator[Path]:
     """The file, for as long as the block lasts. Its name keeps the ending that tells the format."""
     if len(data) > LARGEST_UPLOAD_BYTES:
         raise PlimsollError(
-            f"{name} is over {LARGEST_UPLOAD_BYTES // 10**6} MB. Split it, or run it with `plimsoll batch`."
+            f"{name} is over {LARGEST_UPLOAD_BYTES // 10**6} MB. "
+            f"Split it, or run it with `{Installation.locate().command('batch')}`."
         )
     plain = Path(_UNFIT_FOR_A_NAME.sub("_", name).strip(". ") or "prompts")
     with tempfile.TemporaryDirectory() as folder:

@@ -13,10 +13,10 @@ from typing import Any
 from plimsoll.catalog.quants import FILE_TYPES
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.importing import collecting_seldom
+from plimsoll.core.installation import Installation
 from plimsoll.core.work import Work
 
 _LOG_LEVEL_ERROR = 4  # of ggml_log_level
-_NOT_INSTALLED = "{purpose} needs {library}, which is not installed. Run ./start.sh to install it."
 
 
 def convert_folder(converters: Path, source: Path, name: str, output: Path, quant: str, work: Work) -> None:
@@ -38,7 +38,7 @@ def _convert_folder(converters: Path, arguments: list[str], name: str, work: Wor
         with contextlib.redirect_stderr(_ProgressBarReader(f"Converting {name}", work)):
             _run_script(converters / "convert_hf_to_gguf.py", arguments, name)
     except ModuleNotFoundError as error:
-        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
+        raise _not_installed(f"Converting {name}", error.name, "llama.cpp", "transformers") from None
 
 
 def convert_adapter(converters: Path, source: Path, base: Path, name: str, output: Path) -> None:
@@ -47,7 +47,7 @@ def convert_adapter(converters: Path, source: Path, base: Path, name: str, outpu
     try:
         _run_script(converters / "convert_lora_to_gguf.py", options, f"the adapter {name}")
     except ModuleNotFoundError as error:
-        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Converting {name}", library=error.name)) from None
+        raise _not_installed(f"Converting {name}", error.name, "llama.cpp", "transformers") from None
 
 
 def convert_ggml(converters: Path, source: Path, name: str, output: Path, work: Work) -> None:
@@ -68,7 +68,7 @@ def quantise(source: Path, name: str, output: Path, quant: str, work: Work) -> N
     try:
         import llama_cpp
     except ModuleNotFoundError:
-        raise PlimsollError(_NOT_INSTALLED.format(purpose=f"Making {quant}", library="llama.cpp")) from None
+        raise _not_installed(f"Making {quant}", "llama.cpp", "llama.cpp") from None
 
     errors: list[str] = []
 
@@ -163,3 +163,8 @@ def _failure(name: str, reason: str) -> PlimsollError:
     return PlimsollError(
         f"llama.cpp's converter could not convert {name}: {reason}. Look for a ready GGUF of this model."
     )
+
+
+def _not_installed(purpose: str, library: str | None, *loaders: str) -> PlimsollError:
+    cure = Installation.locate().installing(*loaders)
+    return PlimsollError(f"{purpose} needs {library}, which is not installed. Run `{cure}` to install it.")

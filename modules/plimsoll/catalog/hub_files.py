@@ -11,6 +11,7 @@ from plimsoll.catalog.projectors import choose_projector
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
 from plimsoll.catalog.shards import group_files, whole_name
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 
 _COMPANION = re.compile(r"mmproj|imatrix\.gguf$|^imatrix|^mtp-|^ggml-vocab-", re.IGNORECASE)
 _SMALL_FILE = re.compile(r".*\.(json|jinja|model|tiktoken)|(merges|vocab)\.txt")
@@ -60,9 +61,10 @@ def files_to_fetch(hub_id: HubId, files: Collection[str]) -> list[str]:
     if sets:
         raise NotOffered(f"{hub_id.repository} has no {hub_id.choice}. It has: {', '.join(sorted(sets))}.")
     if is_model_folder(top_level):
+        convert = Installation.locate().command("convert")
         raise NotOffered(
             f"{hub_id.repository} has no GGUF files. Leave out “:{hub_id.choice}”, or make that quant with: "
-            f"./start.sh convert {hub_id.repository} --to gguf --quant {hub_id.choice}"
+            f"{convert} {hub_id.repository} --to gguf --quant {hub_id.choice}"
         )
     raise NotOffered(
         f"{hub_id.repository} has neither GGUF files nor a config.json with safetensors or PyTorch weights. "

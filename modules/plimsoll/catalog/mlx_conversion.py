@@ -8,6 +8,7 @@ from plimsoll.catalog.conversion import refuse_to_overwrite, scratch_beside, tit
 from plimsoll.catalog.disk import require_room
 from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.extension import is_foreign
@@ -64,8 +65,7 @@ def _check_source(source: ModelFacts) -> None:
         raise PlimsollError(source.problem)
     for module, library in MlxLoader().libraries.items():
         if not importlib.util.find_spec(module):
-            raise PlimsollError(
-                f"Converting to MLX needs {library}, which is not installed. Run ./start.sh setup."
-            )
+            cure = Installation.locate().installing("mlx")
+            raise PlimsollError(f"Converting to MLX needs {library}, which is not installed. Run `{cure}`.")
     if cause := obstacle(source):
         raise PlimsollError(f"{source.name} cannot be converted for MLX: {cause}. Load it with transformers.")

@@ -19,6 +19,7 @@ from plimsoll.catalog.inspection import (
 from plimsoll.catalog.quants import TENSOR_BLOCKS, file_type_name, quant_in_name
 from plimsoll.catalog.recommended import from_gguf
 from plimsoll.catalog.shards import is_piece, shard_names, whole_name
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 
 _RANKING = 4  # llama.cpp's pooling type for rerankers
@@ -151,10 +152,8 @@ def _inspect_ggml(facts: ModelFacts, opening: bytes) -> Inspection:
     n_words, _, _, _, n_layers, _, file_type = struct.unpack_from("<7I", opening.ljust(64, b"\0"), start)
     if n_words in _WHISPER_VOCABULARIES:
         return not_a_language_model(facts, "a speech model")
-    problem = (
-        f"{facts.name} is in the old GGML format, which llama.cpp no longer reads. "
-        f"Convert it: ./start.sh convert {shlex.quote(str(facts.path))} --to gguf"
-    )
+    cure = Installation.locate().command("convert", str(facts.path), "--to", "gguf")
+    problem = f"{facts.name} is in the old GGML format, which llama.cpp no longer reads. Convert it: {cure}"
     quant = file_type_name(file_type)
     return Inspection(
         replace(facts, format="ggml", n_layers=positive(n_layers), quant=quant, problem=problem)

@@ -12,6 +12,7 @@ from plimsoll.catalog.paths import path_from
 from plimsoll.cli.config_file import config_words, switch_words
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
+from plimsoll.core.installation import Installation
 from plimsoll.options.declare import unknown_name
 from plimsoll.options.settings import read_yaml_mapping
 from plimsoll.textgen.flags import Translation
@@ -44,7 +45,8 @@ class Command(Protocol):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise PlimsollError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+        command = Installation.locate().command(*self.prog.split()[1:], "--help")
+        raise PlimsollError(f"{message[0].upper()}{message[1:]}. See `{command}`.")
 
     def format_help(self) -> str:
         if " " in self.prog:

@@ -15,6 +15,7 @@ from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
 from plimsoll.cli.remote_flags import MODEL_HELP, is_remote, read_local_flags, require_model
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.folders import Folders
+from plimsoll.core.installation import Installation
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.options.load import LoadOptions
@@ -84,7 +85,8 @@ def _read(runtime: "Runtime", name: str, encoding: str | None, work: Work) -> Do
     if name != "-":
         document = read_file(path_from(name), encoding, work, runtime.readers)
     elif not sys.stdin or sys.stdin.isatty():
-        raise PlimsollError("Name a file to read, or pipe a text into `plimsoll summarize`.")
+        command = Installation.locate().command("summarize")
+        raise PlimsollError(f"Name a file to read, or pipe a text into `{command}`.")
     else:
         document = read_document("standard input", sys.stdin.buffer.read(MAX_FILE_BYTES + 1), encoding, work)
     for notice in document.named_notices:

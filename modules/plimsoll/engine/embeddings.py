@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from plimsoll.catalog import Catalog
 from plimsoll.core.errors import BadInput, InputTooLong, NoModel, PlimsollError, UnsuitableModel
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.text import whole_characters
 from plimsoll.core.work import Work
@@ -131,7 +132,7 @@ class Embeddings:
         if not facts:
             raise NoModel(
                 "There is no embedding model on this computer. "
-                f"Get one with: ./start.sh download {SUGGESTED_MODEL}"
+                f"Get one with: {Installation.locate().command('download', SUGGESTED_MODEL)}"
             )
         if facts.problem:
             raise UnsuitableModel(f"{facts.name} cannot be loaded. {facts.problem}")

@@ -14,6 +14,7 @@ from plimsoll import __version__
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.installation import Installation
 from plimsoll.core.setup_status import PartStatus
 from plimsoll.loaders.light import Finding, Loader
 from plimsoll.loaders.state import LoaderState
@@ -33,24 +34,26 @@ class Prober:
         importlib.invalidate_caches()  # the set-up program may have installed it just now
         versions = installed_versions(*loader.libraries.values())
         setup_says = part.message if part else ""
+        installation = Installation.locate()
         if missing := [name for name in loader.libraries.values() if name not in versions]:
-            cure = (
-                "Run ./start.sh setup to install it." if part else f"Run `pip install {' '.join(missing)}`."
-            )
+            cure = f"Run `{installation.installing(loader.name)}` to install it."
             reason = setup_says or f"{missing[0]} is not installed. {cure}"
             return LoaderState(loader.name, False, reason, versions=versions)
         try:
             finding = self._finding(loader, versions)
         except (PlimsollError, TimeoutError) as error:
             cause = " ".join(str(error).split()).rstrip(".") or "no answer in five minutes"
-            cure = "Delete .venv and run ./start.sh" if part else "Reinstall it with pip"
+            afresh = f"Delete .venv and run {installation.command()}"
+            cure = afresh if installation.is_by_script else "Reinstall it with pip"
             reason = f"It is installed but does not start ({cause}). {cure}."
             return LoaderState(loader.name, False, reason, versions=versions)
         devices = " and ".join(_DEVICE_NAMES.get(device, device.title()) for device in finding.devices)
         if self._hardware.gpus and not finding.devices and not setup_says:
+            rebuild = f"run {installation.command('setup')}"
+            cure = rebuild if installation.is_by_script else "install a build for that GPU with pip"
             setup_says = (
                 f"This build of {loader.name} cannot use the {self._hardware.gpus[0].name}. "
-                "Check the GPU's driver, then run ./start.sh setup."
+                f"Check the GPU's driver, then {cure}."
             )
         return LoaderState(
             loader.name,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from plimsoll.core.hardware import Program
+from plimsoll.core.installation import Installation
 from plimsoll.core.units import format_bytes
 from plimsoll.memory.advice import Advice
 from plimsoll.memory.pressure import is_rereading, is_swapping, state_of
@@ -80,7 +81,8 @@ def _gpu(now: MemorySample, loaded: Advice, on_gpu: bool) -> Iterator[Diagnosis]
     if on_gpu or not now.gpus:
         return
     if not loaded.subject.hardware.gpus:
-        cause = f"this build of {loaded.subject.loader.name} cannot reach it (`plimsoll doctor` says more)"
+        doctor = Installation.locate().command("doctor")
+        cause = f"this build of {loaded.subject.loader.name} cannot reach it (`{doctor}` says more)"
     elif loaded.asked.n_gpu_layers == 0:
         cause = "GPU layers is set to 0"
     else:

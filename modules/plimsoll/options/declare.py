@@ -12,6 +12,7 @@ import pydantic
 
 from plimsoll import __version__
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def _declared(kind: type[Options]) -> Mapping[str, Option]:
 
 def unknown_name(kind: str, name: str, known: list[str]) -> str:
     nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
-    advice = f"Did you mean {nearest[0]}?" if nearest else "`plimsoll --help` lists them."
+    listing = Installation.locate().command("--help")
+    advice = f"Did you mean {nearest[0]}?" if nearest else f"`{listing}` lists them."
     return f"Plimsoll {__version__} has no {kind} {name}. {advice}"
 
 

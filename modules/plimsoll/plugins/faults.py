@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from plimsoll.core.errors import PlimsollError
-from plimsoll.core.folders import Folders
+from plimsoll.core.installation import Installation
 from plimsoll.core.text import whole_characters
 from plimsoll.plugins.secrets import without_secrets
 
@@ -66,10 +66,12 @@ def missing_requirements(folder: Path) -> list[str]:
 
 
 def install_advice(folder: Path, requirements: list[str]) -> str:
-    checkout = Folders.locate().checkout
+    installation = Installation.locate()
+    checkout = installation.checkout if installation.is_by_script else None
     if checkout and folder == checkout / _INSTALLED_BY_SET_UP:
         names = ", ".join(Requirement(line).name for line in requirements)
-        return f"It needs {names}. To install that, start once with: ./start.sh --extensions {folder.name}"
+        command = installation.command("--extensions", folder.name)
+        return f"It needs {names}. To install that, start once with: {command}"
     command = shlex.join([sys.executable, "-m", "pip", "install", *requirements])
     return f"It needs {', '.join(requirements)}, which Plimsoll does not install unasked. Run: {command}"
 

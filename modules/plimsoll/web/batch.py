@@ -10,6 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 from plimsoll.batches.service import OUTPUT_FORMATS, Batches
 from plimsoll.batches.upload import LARGEST_UPLOAD_BYTES, received
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.options.batch import BatchOptions
 
 RESULTS_ROUTE = "/batch/results"
@@ -34,6 +35,7 @@ def describe_batch(batches: Batches) -> dict[str, Any]:
 
 def _form() -> dict[str, Any]:
     return {
+        "command": Installation.locate().command("batch"),
         "largestBytes": LARGEST_UPLOAD_BYTES,
         "formats": OUTPUT_FORMATS,
         "options": [

@@ -11,6 +11,7 @@ from typing import Any
 from plimsoll.catalog.conversion_steps import convert_adapter
 from plimsoll.core.adapter import Adapter
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.core.work import Work
 from plimsoll.loaders.adapter_changes import read_changes
 from plimsoll.loaders.adapter_tensors import Matrix
@@ -61,6 +62,7 @@ def unpickle(name: str, source: Path, output: Path, work: Work) -> None:
 
 
 def _not_installed(name: str) -> PlimsollError:
+    cure = Installation.locate().installing("transformers")
     return PlimsollError(
-        f"Converting the adapter {name} needs PyTorch and transformers. Run ./start.sh to install them."
+        f"Converting the adapter {name} needs PyTorch and transformers. Run `{cure}` to install them."
     )

@@ -9,6 +9,7 @@ import transformers
 from numpy.typing import NDArray
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.embedding.pooling import load_step, pool
 from plimsoll.loaders.embedding.recipe import read_recipe
@@ -62,7 +63,8 @@ def _load_network(facts: ModelFacts) -> Any:
         raise PlimsollError(
             f"transformers {transformers.__version__} does not know the architecture of {facts.name} "
             f"({facts.architecture}), and Plimsoll runs no code from a model's folder. "
-            "Try `./start.sh update`, or use a GGUF file of it, or another model."
+            f"Try `{Installation.locate().upgrading('transformers')}`, "
+            "or use a GGUF file of it, or another model."
         )
     config = transformers.AutoConfig.from_pretrained(facts.path, trust_remote_code=False)
     config.use_cache = False

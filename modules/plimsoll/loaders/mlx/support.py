@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Final
 
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 
 # mlx_lm.utils.MODEL_REMAPPING: architectures that mlx-lm runs with the code of another.
@@ -42,7 +43,7 @@ def obstacle(facts: ModelFacts) -> str | None:
     if not _has_architecture(facts.architecture):
         return (
             f"mlx-lm lacks its architecture ({facts.architecture}) in version {version('mlx-lm')}, "
-            "and `./start.sh update` may bring one that has it"
+            f"and `{Installation.locate().upgrading('mlx-lm')}` may bring one that has it"
         )
     if facts.architecture == "recurrent_gemma":
         return "mlx-lm's results for RecurrentGemma differ from transformers'"

@@ -11,6 +11,7 @@ from typing import Any
 import mlx.core as mx
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.core.work import Work
 from plimsoll.loaders.mamba_ssm import translate_weight_name
 
@@ -64,7 +65,8 @@ def _unpickle(file: Path) -> Mapping[str, Any]:
     except ImportError:
         raise PlimsollError(
             f"Reading {file.name} needs PyTorch, which is not installed. "
-            "Run ./start.sh setup, or choose a copy of the model in safetensors."
+            f"Run `{Installation.locate().installing('transformers')}`, "
+            "or choose a copy of the model in safetensors."
         ) from None
     try:
         # Files from before PyTorch 1.6 are not zip files, and cannot be mapped.

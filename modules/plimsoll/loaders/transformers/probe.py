@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 import transformers
 
+from plimsoll.core.installation import Installation
 from plimsoll.loaders.light import Finding
 from plimsoll.loaders.transformers.precision import Device, Runtime, bits_asked_for, choose_device
 from plimsoll.options.load import LoadOptions
@@ -48,7 +49,7 @@ def _read_accelerator() -> Runtime:
 
 def _bitsandbytes_problem(bits: int, device: Device) -> str | None:
     if not importlib.util.find_spec("bitsandbytes"):
-        return "bitsandbytes is not installed. Run ./start.sh setup, or `pip install bitsandbytes`."
+        return f"bitsandbytes is not installed. Run `{Installation.locate().installing('transformers')}`."
     try:
         import bitsandbytes
 

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from plimsoll.core.installation import Installation
 from plimsoll.core.traffic import Traffic, Visit
 
 
 def describe_traffic(traffic: Traffic) -> dict[str, Any]:
     return {
         "address": traffic.address,
+        "command": Installation.locate().command("--api"),
         "needsKey": traffic.needs_key,
         "requests": [_request(visit) for visit in traffic.recent()],
     }

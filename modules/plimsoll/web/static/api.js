@@ -7,8 +7,8 @@ const STATUSES = { 499: "Left" };
 
 export function mount(root) {
   const requestsCard = root.querySelector("#api-requests");
-  watch("traffic", ({ address, needsKey, requests }) => {
-    redraw(root.querySelector("#api-address"), [address, needsKey], () => (address ? on(address, needsKey) : off()));
+  watch("traffic", ({ address, command, needsKey, requests }) => {
+    redraw(root.querySelector("#api-address"), [address, needsKey], () => (address ? on(address, needsKey) : off(command)));
     requestsCard.hidden = !address;
     requestsCard.querySelector(".hint").hidden = requests.length > 0;
     fill(requestsCard.querySelector("ul"), requests.map(row));
@@ -19,11 +19,11 @@ function heading(state, word) {
   return el("div.card-head", { "data-state": state }, el("h2", {}, "API"), el("span.eyebrow", {}, el("span.dot"), word));
 }
 
-function off() {
+function off(command) {
   return [
     heading("off", "Off"),
     el("p.hint", {}, "Editors, agents and scripts can use your models through OpenAI's and Anthropic's protocols."),
-    copyable("Start Plimsoll with", "./start.sh --api"),
+    copyable("Start Plimsoll with", command),
   ];
 }
 

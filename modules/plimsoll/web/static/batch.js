@@ -19,10 +19,10 @@ export function mount(root) {
 
   function choose(chosen) {
     if (!chosen) return;
-    const { largestBytes } = current("batch").form;
+    const { command, largestBytes } = current("batch").form;
     const fits = chosen.size <= largestBytes;
     file = fits ? chosen : null;
-    refusal = fits ? null : `${chosen.name} is over ${megabytes(largestBytes)}. Split it, or run it with “plimsoll batch”.`;
+    refusal = fits ? null : `${chosen.name} is over ${megabytes(largestBytes)}. Split it, or run it with “${command}”.`;
     picker.value = ""; // or the same file, edited and chosen again, would raise no event
     draw();
   }
