@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from plimsoll.app import App
+from plimsoll.batches.instruction import instructed
 from plimsoll.batches.rows import Row
 from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.core.errors import Cancelled, PlimsollError
@@ -106,6 +107,28 @@ def test_results_of_other_options_are_never_mixed_in(loaded, alone, tmp_path):
     assert (tmp_path / "out.jsonl").read_text() == alone
 
 
+def test_results_of_another_instruction_are_never_mixed_in(loaded, alone, tmp_path):
+    with pytest.raises(Cancelled):
+        run(loaded, tmp_path / "out.jsonl", stop_halfway, instruction="Shorten:")
+    assert "starts over" in run(loaded, tmp_path / "out.jsonl")[0]
+    assert (tmp_path / "out.jsonl").read_text() == alone
+
+
+def test_an_instruction_is_a_prefix_or_leads_the_last_question():
+    def said(*turns):
+        return tuple({"role": role, "content": text} for role, text in turns)
+
+    row = Row(1, "Hello")
+    assert instructed(row, " ", can_chat=True) == row
+    assert instructed(row, "Translate: ", can_chat=False) == Row(1, "Translate: Hello")
+    assert instructed(row, "Translate:", can_chat=True).messages == said(("user", "Translate:\n\nHello"))
+    earlier = [("user", "a"), ("assistant", "b")]
+    chat = Row(1, messages=said(*earlier, ("user", "c")))
+    assert instructed(chat, "Go:", can_chat=False).messages == said(*earlier, ("user", "Go:\n\nc"))
+    unasked = Row(1, messages=said(("system", "s")))
+    assert instructed(unasked, "Go", can_chat=True).messages == said(("system", "s"), ("user", "Go"))
+
+
 def test_a_crash_is_not_blamed_on_the_rows(loaded, alone, tmp_path):
     backend = loaded.models.backend()
     backend.wait_until_ready()
@@ -170,10 +193,9 @@ def test_the_input_is_never_overwritten(tmp_path):
 
 def test_t5_translates_a_file_with_beams(tmp_path):
     source, output = tmp_path / "english.txt", tmp_path / "german.txt"
-    source.write_text(
-        "translate English to German: The house is wonderful.\n\ntranslate English to German: Thank you.\n"
-    )
+    source.write_text("The house is wonderful.\n\nThank you.\n")
     flags = ["--input", source, "--output", output, "--beam_size", 5, "--temperature", 0, "--threads", 1]
+    flags += ["--instruction", "translate English to German:"]
     result = plimsoll("batch", "--model", "google-t5/t5-small", *flags, data_dir=tmp_path)
     assert result.returncode == 0, result.stderr
     assert output.read_text() == "Das Haus ist wunderbar.\n\nVielen Dank.\n"

@@ -79,6 +79,7 @@ def test_an_installed_package_is_found_by_its_entry_point(app, tmp_path, monkeyp
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("import no_such_module", "No module named 'no_such_module'"),
         ("@hook\ndef change_inptu(text): pass", "There is no hook change_inptu."),
+        ("def change_input(text): pass", "change_input would never run. Put @hook above it."),
         ("@hook\ndef change_input(txet): pass", "txet"),
         ("@hook\ndef settings(): return 'x'", "It gave str where a list was wanted."),
         ("@hook\ndef settings(): return [Setting('x', [1])]", "default of the setting x"),
@@ -131,6 +132,20 @@ def test_an_unknown_name_lists_those_there_are(app):
     with pytest.raises(PlimsollError, match="No extension has that name"):
         app.extensions.switch("nothing", True)
     assert app.settings.current.extensions == ()
+
+
+def test_files_in_the_wrong_place_are_named_with_the_cure(app):
+    write_extension(app.folders.data, "sound", LIFE)
+    for name in ("alone.py", "package/__init__.py", "zip/zip-main/script.py", "notes/a.txt", "__init__.py"):
+        (path := app.folders.extensions / name).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert app.extensions.misplaced() == [
+        "alone.py needs a folder of its own. Move it to alone/extension.py.",
+        "The folder package has no extension.py. Give its main file that name.",
+        "zip/zip-main lies one folder too deep. Move it up.",
+    ]
+    app.extensions.start(["package"])
+    assert "package has no extension.py" in app.extensions.named("package").problem
 
 
 def test_the_handle_says_when_there_is_no_model(app):

@@ -101,6 +101,13 @@ def test_the_list_is_searched_and_the_bar_follows_a_drag(tab, app):
     expect(tab.locator("#loaded .alternative", has_text="q4_0 cache")).to_contain_text("loss of quality")
     assert app.engine.current() is None
 
+    open_tab(tab, "Chat")
+    expect(tab.locator("#welcome").get_by_role("alert")).to_have_text(
+        re.compile("^13b.gguf does not fit.*be had.$")
+    )
+    tab.get_by_role("button", name="See what would fit").click()
+    expect(tab.locator("#loaded .alternative").first).to_be_visible()
+
 
 def test_alternatives_and_the_override_load_it(tab, app):
     loaded = tab.locator("#loaded")

@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from plimsoll.batches.instruction import instructed
 from plimsoll.batches.journal import Journal
 from plimsoll.batches.results import OutputFormat, Result
 from plimsoll.batches.rows import Row
@@ -134,6 +135,7 @@ class BatchRun:
             model.facts.size_bytes,
             self._batch.sampling.model_dump(mode="json"),
             rows,
+            *filter(None, [self._batch.options.instruction]),
             *((each.name, dict(each.handle.settings)) for each in self._extensions.having(*REPLY_HOOKS)),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -175,6 +177,7 @@ class BatchRun:
             return Result(finish_reason="error", error=row.problem)
         if not (row.messages or row.prompt.strip()):
             return Result()  # a blank line stays one, so that the two files line up
+        row = instructed(row, self._batch.options.instruction, bool(model.tokenizer.chat_template))
         try:
             sampling = self._batch.sampling.updated(row.sampling())
             return (
@@ -201,7 +204,7 @@ class BatchRun:
             self._extensions, "batch", messages, sampling, lambda said: render(said).prompt.text
         )
         sampling = passage.sampling if passage else sampling
-        if grammar := sampling.structure:
+        if (grammar := sampling.structure) or self._batch.options.instruction:
             exchange = prepare_exchange(self._renderer, model.tokenizer, messages, grammar=grammar)
             chat, form, parser = exchange.chat, exchange.form, exchange.new_parser()
         else:

@@ -27,7 +27,7 @@ def in_words(seconds: float) -> str:
     minutes = round(seconds / 60)
     if minutes < 90:
         return "about a minute" if minutes == 1 else f"about {minutes} minutes"
-    return f"about {minutes / 60:.1f} hours"
+    return f"about {round(minutes / 60, 1):g} hours"
 
 
 class Meter:

@@ -32,7 +32,7 @@ def find_alternatives(subject: Subject, asked: LoadOptions, plan: Plan) -> tuple
             break
         search = _Search(subject, asked, plan, allowed)
         if found := (*search.caches_and_contexts(), *search.fewer_gpu_layers(), *search.smaller_weights()):
-            return found
+            return (*search.trained_context(found[0]), *found)
     return ()
 
 
@@ -69,6 +69,16 @@ class _Search:
                 )
             if not at:
                 return
+
+    def trained_context(self, first: Alternative) -> Iterator[Alternative]:
+        """Where the first of the others still has more context than the model can make sense of."""
+        facts = self.subject.facts
+        trained = None if facts.encoder_decoder else facts.trained_context
+        if trained and trained < (first.plan.options.n_ctx or 0) and self.asked.rope_scaling == "none":
+            changes = {"n_ctx": trained}
+            if (plan := self._plan(changes)).verdict in self.allowed:
+                drawback = "only context beyond what the model was trained on"
+                yield Alternative(f"A context of {trained:,} tokens", drawback, changes, plan)
 
     def fewer_gpu_layers(self) -> Iterator[Alternative]:
         if self.asked.n_gpu_layers is None and self.asked.n_cpu_moe is None:

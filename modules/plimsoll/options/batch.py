@@ -28,3 +28,10 @@ class BatchOptions(Options):
         Field(min_length=1),
         About("Prompt column", "The CSV column or JSON key that holds the prompt."),
     ] = "prompt"
+    instruction: Annotated[
+        str,
+        About(
+            "Instruction",
+            "Goes before each row, such as “Translate into German:”. A chat model gets the two as a message.",
+        ),
+    ] = ""

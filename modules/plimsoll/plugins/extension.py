@@ -55,6 +55,10 @@ class Extension:
                 raise PlimsollError(
                     f"Its hook {name} is async, and would never run. Write it with plain def."
                 )
+        hooks = list(vars(self._manager.hook))
+        unmarked = [name for name in hooks if inspect.isfunction(getattr(plugin, name, None))]
+        if unmarked and not any(map(self.was_written_with, hooks)):
+            raise PlimsollError(f"Its function {unmarked[0]} would never run. Put @hook above it.")
 
     def has(self, hook: str) -> bool:
         return self.is_running and self.was_written_with(hook)

@@ -14,7 +14,7 @@ from plimsoll.extension.handle import Handle
 from plimsoll.extension.values import Setting
 from plimsoll.options.settings import SettingsStore
 from plimsoll.plugins.extension import Extension, list_of
-from plimsoll.plugins.finding import OWN_FILE, Found, find_extensions
+from plimsoll.plugins.finding import OWN_FILE, Found, find_extensions, misplaced
 
 _T = TypeVar("_T")
 # From a script.py's folder and its handle to an object with our hooks. Imported only when one is wanted.
@@ -36,6 +36,9 @@ class Extensions:
 
     def found(self) -> dict[str, Found]:
         return find_extensions(self.folders)
+
+    def misplaced(self) -> list[str]:
+        return misplaced(self.folders["Yours"])
 
     def chosen(self) -> list[Extension]:
         return list(self._chosen.values())
@@ -136,4 +139,5 @@ class Extensions:
 
     def _absence(self, found: dict[str, Found]) -> str:
         others = f" There are: {', '.join(found)}." if found else ""
-        return f"No extension has that name. Put its folder in {self.folders['Yours']}.{others}"
+        absence = f"No extension has that name. Put its folder in {self.folders['Yours']}.{others}"
+        return " ".join([absence, *self.misplaced()])

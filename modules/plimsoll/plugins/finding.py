@@ -1,6 +1,7 @@
 """Which extensions there are. Nothing here runs any of their code."""
 
 import ast
+import contextlib
 import importlib.metadata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,12 +35,30 @@ def find_extensions(folders: Mapping[str, Path]) -> dict[str, Found]:
     return found
 
 
-def _in_folder(folder: Path, source: str) -> Found | None:
+def misplaced(parent: Path) -> list[str]:
+    """A line for each thing in `parent` that looks meant as an extension, and is none as it stands."""
+    lines = []
+    for path in sorted(parent.glob("[!._]*")):
+        with contextlib.suppress(OSError):
+            if path.suffix == ".py" and path.is_file():
+                lines.append(f"{path.name} needs a folder of its own. Move it to {path.stem}/{OWN_FILE}.")
+            elif path.is_dir() and not _main_file(path):
+                if inner := next(filter(_main_file, sorted(path.glob("*/"))), None):
+                    lines.append(f"{path.name}/{inner.name} lies one folder too deep. Move it up.")
+                elif any(path.glob("*.py")):
+                    lines.append(f"The folder {path.name} has no {OWN_FILE}. Give its main file that name.")
+    return lines
+
+
+def _main_file(folder: Path) -> str | None:
     try:
-        main = next((name for name in (OWN_FILE, TEXTGEN_FILE) if (folder / name).is_file()), None)
+        return next((name for name in (OWN_FILE, TEXTGEN_FILE) if (folder / name).is_file()), None)
     except OSError:
         return None
-    if main is None:
+
+
+def _in_folder(folder: Path, source: str) -> Found | None:
+    if not (main := _main_file(folder)):
         return None
     return Found(folder.name, source, _description(folder / main), folder, is_textgen=main == TEXTGEN_FILE)
 

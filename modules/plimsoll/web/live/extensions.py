@@ -26,6 +26,7 @@ class ExtensionListing:
         return {
             "edition": self._extensions.page_edition,
             "folder": str(self._extensions.folders["Yours"]),
+            "misplaced": self._extensions.misplaced(),
             "list": [*map(self._chosen, chosen), *map(_found, others)],
         }
 

@@ -8,7 +8,8 @@ export function mount(root) {
   const list = root.querySelector("ul");
   const rows = new Map();
   root.querySelector("button").onclick = () => act("rescan_extensions");
-  watch("extensions", ({ folder, list: all }) => {
+  watch("extensions", ({ folder, misplaced, list: all }) => {
+    redraw(root.querySelector(".misplaced"), misplaced, () => misplaced.map(note));
     root.querySelector("code").textContent = folder;
     const focused = document.activeElement;
     const wanted = all.map((extension, place) => {

@@ -32,11 +32,12 @@ export function mount(root) {
 
     const failure = failedLoad(engine);
     const untold = failure && failure.error !== conversation.error && (!name || conversation.empty);
-    const error = untold && `${failure.name} could not be loaded. ${failure.error}`;
+    const error = untold && (failure.refusal?.summary ?? `${failure.name} could not be loaded. ${failure.error}`);
+    const waysOut = error && failure.refusal && button("See what would fit", () => openTab("model"));
     const showOffer = !name && library;
     const brief = !conversation.empty && !conversation.unanswered;
     const drawAnOffer = brief ? drawBriefOffer : drawOffer;
-    redraw(offer, [showOffer, error, brief, Boolean(failure)], () => [problem(error), ...(showOffer ? drawAnOffer(library, failure) : [])]);
+    redraw(offer, [showOffer, error, brief, Boolean(failure)], () => [problem(error), waysOut, ...(showOffer ? drawAnOffer(library, failure) : [])]);
     redraw(news, showOffer && loaders, () => showOffer && drawNews(loaders));
   }
 
