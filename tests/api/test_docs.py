@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text(encoding="utf-8")
-EXAMPLES = re.findall(r"```(sh|python)\n(.*?)```", PAGE[PAGE.index("## Examples") :], re.DOTALL)
+# Only this section: the others show how to start a server.
+SECTION = PAGE[PAGE.index("## Examples") :].partition("\n## ")[0]
+EXAMPLES = re.findall(r"```(sh|python)\n(.*?)```", SECTION, re.DOTALL)
 
 
 @pytest.mark.parametrize(("language", "source"), EXAMPLES, ids=range(len(EXAMPLES)))
