@@ -75,10 +75,8 @@ def _flag(name: str) -> str:
 def _form(option: Option) -> dict[str, Any]:
     text = option.about.help.replace("%", "%%")
     if option.kind is bool:
-        return {
-            "action": argparse.BooleanOptionalAction,
-            "help": f"{text} {'On' if option.default else 'Off'} by default.",
-        }
+        default = "Automatic" if option.default is None else "On" if option.default else "Off"
+        return {"action": argparse.BooleanOptionalAction, "help": f"{text} {default} by default."}
     if option.about.names:
         return {"action": "extend", "nargs": "+", "metavar": "NAME", "help": text}
     if option.kind is tuple:

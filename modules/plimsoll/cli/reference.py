@@ -1,6 +1,10 @@
 """Writes docs/options.md from the declarations."""
 
+import argparse
+from collections.abc import Iterable
+
 from plimsoll.cli.option_flags import flag_names
+from plimsoll.cli.parsing import COMMANDS, build_parser
 from plimsoll.loaders.registry import all_loaders
 from plimsoll.options.batch import BatchOptions
 from plimsoll.options.declare import Option, Options
@@ -13,26 +17,27 @@ _INTRODUCTION = """\
 
 <!-- Written by `python -m plimsoll.cli.reference`; change the declarations, not this file. -->
 
-`./start.sh ARGS`, `python server.py ARGS` and `plimsoll ARGS` are one program. Results go to standard output,
-progress and logs to standard error. `-` and `_` are the same in a flag.
+```sh
+./start.sh [FLAGS]            # serves the page
+./start.sh COMMAND [FLAGS]    # does one job and ends; each command has a --help
+```
 
-| Command | Does |
+`./start.sh`, `python server.py` and `plimsoll` are one program, but only `./start.sh` has
+[`setup`, `update` and `test`](install.md#commands). Results go to standard output, and progress and logs to
+standard error. `-` and `_` are the same in a flag, and `--no-NAME` turns off a switch among the load and
+sampling options. [textgen's flags](from-textgen.md#flags) are accepted too.
+
+## For every command
+
+| Flag | Meaning |
 |---|---|
-| (none) | Serves the page on `--listen-port` (7860, or the next free port), with `--model` loaded if one is named. `GET /health` answers 200 from then on. `--no-auto-launch` opens no browser; `--idle-timeout MINUTES` unloads an idle model; `--queue-limit N` bounds the replies that run or wait |
-| `--api`, `--nowebui` | Also or only serves [the API](api.md). That page has the flags for access too |
-| `doctor [--json]` | Prints the hardware, each loader's state and all versions, for a bug report |
-| `doctor --smoke-test [LOADERS]` | Runs a small model on each loader, as [`./start.sh update`](install.md#updating) does |
-| `plan --model M [--json]` | What a model would take, and whether it fits: see [memory](memory.md) |
-| `bench --model M` | Finds the fastest load options, or measures perplexity: see [tuning](tuning.md) |
-| `download`, `convert` | See [models](models.md) |
-| `batch`, `compare` | See [batches and comparisons](batch.md) |
-| `--loader remote --remote-url URL` | Uses [a model on another computer](remote.md), also for `batch` and `summarize` |
-| `--lora NAME`, `--lora-dir FOLDER` | Applies [adapters](adapters.md), and names a further folder of them |
-| `import-textgen DIR` | See [coming from text-generation-webui](from-textgen.md), also for its flags and `CMD_FLAGS.txt` |
+| `--user-data-dir FOLDER` | Use this [data folder](data.md). |
+| `--config FILE` | Read flags from a YAML file. |
+| `--verbose` | Also log what the model libraries print. |
+| `--help`, `--version` | Print that, and end. |
 
-Every command takes `--user-data-dir FOLDER`, `--verbose` and `--config FILE.yaml`. The file's keys are flags, in
-any of their spellings. The command line wins over it, and keys of other commands are passed over, so that one file
-can serve them all.
+The keys of a `--config` file are flags, in any of their spellings. The command line wins over the file.
+Keys that belong to other commands are ignored, so one file can serve them all.
 
 ```yaml
 model: HuggingFaceTB/SmolLM2-360M-Instruct
@@ -40,24 +45,64 @@ n_ctx: 8192
 do_sample: false
 stop: ["###", "\\n\\n"]
 ```
-
-Sampling flags and `--preset NAME` apply for that run, over the model's recommended sampling: see
-[which sampling applies](sampling.md#which-sampling-applies). A switch is turned off with `--no-NAME`.
-"""  # noqa: E501
+"""
+_EVERY_COMMAND = ("help", "version", "user_data_dir", "config", "verbose")
+_SECTIONS: tuple[tuple[str, type[Options], str], ...] = (
+    (
+        "Loading",
+        LoadOptions,
+        "A change to one of these needs a new load. `--lora-dir FOLDER` names a further folder of\n"
+        "[adapters](adapters.md).",
+    ),
+    ("Remote server", RemoteOptions, "See [models on another computer](remote.md)."),
+    (
+        "Sampling",
+        SamplingOptions,
+        "These and `--preset NAME` hold for one run, and win over what the model recommends: see\n"
+        "[which sampling applies](sampling.md#which-sampling-applies).",
+    ),
+    ("Batches", BatchOptions, "See [running a file of prompts](batch.md#running-a-file-of-prompts)."),
+)
 
 
 def options_page() -> str:
-    tables: dict[str, type[Options]] = {
-        "Loading": LoadOptions,
-        "Remote server": RemoteOptions,
-        "Sampling": SamplingOptions,
-        "Batches": BatchOptions,
-    }
-    return _INTRODUCTION + "".join(f"\n## {title}\n\n{_table(kind)}" for title, kind in tables.items())
+    parts = [_INTRODUCTION, f"## Serving\n\n{_own_flags(build_parser('serve'))}", "## Commands\n"]
+    for name in COMMANDS:
+        parser = build_parser(name)
+        parts.append(f"### {name}\n\n{parser.description}\n\n{_own_flags(parser)}")
+    parts += [f"## {title}\n\n{about}\n\n{_table(kind)}" for title, kind, about in _SECTIONS]
+    return "\n".join(parts)
+
+
+def _own_flags(parser: argparse.ArgumentParser) -> str:
+    """Those that no other section lists, and then links to the sections that apply."""
+    destinations = [action.dest for action in parser._actions]
+    listed = {*_EVERY_COMMAND, "preset", "lora_dir"}
+    links = []
+    for title, kind, _ in _SECTIONS:
+        listed.update(kind.declared())
+        if set(kind.declared()) <= set(destinations):
+            links.append(f"[{title}](#{title.lower().replace(' ', '-')})")
+    rows = [_row([_written(each), each.help or ""]) for each in parser._actions if each.dest not in listed]
+    more = f"\nIt also takes the options under {', '.join(links)}.\n" if links else ""
+    return "| Argument | Meaning |\n|---|---|\n" + "".join(rows) + more
+
+
+def _written(action: argparse.Action) -> str:
+    value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
+    if not action.option_strings:
+        return f"`{value}`"
+    form = {0: "", "?": f" [{value}]", "+": f" {value}..."}.get(action.nargs, f" {value}")
+    return ", ".join(f"`{flag}{form}`" for flag in action.option_strings)
+
+
+def _row(cells: Iterable[str]) -> str:
+    escaped = [cell.replace("|", "\\|") for cell in cells]
+    return f"| {' | '.join(escaped)} |\n"
 
 
 def _table(kind: type[Options]) -> str:
-    rows = [f"| {' | '.join(_cells(option, kind))} |\n" for option in kind.declared().values()]
+    rows = [_row(_cells(option, kind)) for option in kind.declared().values()]
     return "| Flag | Default | Meaning |\n|---|---|---|\n" + "".join(rows)
 
 
@@ -70,7 +115,7 @@ def _cells(option: Option, kind: type[Options]) -> list[str]:
     if kind is LoadOptions and 0 < len(takers) < len(all_loaders()):
         meaning.append(f"For {' and '.join(takers)}.")
     flags = ", ".join(f"`{flag}`" for flag in flag_names(option) + switches)
-    return [flags, _default(option), " ".join(meaning).replace("|", "\\|")]
+    return [flags, _default(option), " ".join(meaning)]
 
 
 def _default(option: Option) -> str:
