@@ -154,18 +154,19 @@ def test_names_come_from_both_folders_and_the_hub(runtime, tiny, plain, tmp_path
     altered(plain, tmp_path / "more/run/checkpoint-5")
     shelf = AdapterShelf(replace(runtime.folders, more_adapters=tmp_path / "more"), runtime.catalog)
     facts, options = runtime.catalog.find(str(tiny.folder("llama"))), LoadOptions(lora=("o/sailor",))
+    mlx = runtime.loaders.named("mlx")
     with MockHub() as hub:
         for name, value in {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": tmp_path, "HF_HUB_OFFLINE": 0}.items():
             monkeypatch.setenv(name, str(value))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         hub.repositories["o/sailor"] = {name: (plain / name).read_bytes() for name in (WEIGHTS, CONFIG)}
         hub.repositories["o/sailor"]["optimizer.pt"] = b"large"
-        assert "will be downloaded" in shelf.choose(facts, options, "mlx").notices[0]
+        assert "will be downloaded" in shelf.choose(facts, options, mlx).notices[0]
         assert hub.requests == []
-        [adapter] = shelf.choose(facts, options, "mlx", Work()).adapters
+        [adapter] = shelf.choose(facts, options, mlx, Work()).adapters
         assert {file for file, _ in hub.fetched} == {WEIGHTS, CONFIG}
     assert adapter.weights.read_bytes() == (plain / WEIGHTS).read_bytes()
-    assert shelf.choose(facts, options, "mlx", Work()).adapters == (adapter,)  # with the hub gone
+    assert shelf.choose(facts, options, mlx, Work()).adapters == (adapter,)  # with the hub gone
     assert {"o/sailor", "plain", "run/checkpoint-5"} <= set(shelf.names())
 
 

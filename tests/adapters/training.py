@@ -79,7 +79,9 @@ def peft_logits(base, *scaled):
 
 def adapted_facts(runtime, loader, model_path, **options):
     facts = runtime.catalog.find(str(model_path))
-    chosen = runtime.adapters.choose(facts, LoadOptions().updated(options), loader, Work())
+    chosen = runtime.adapters.choose(
+        facts, LoadOptions().updated(options), runtime.loaders.named(loader), Work()
+    )
     return replace(facts, adapters=chosen.adapters)
 
 

@@ -82,7 +82,7 @@ def test_the_option_names_another_or_none(tmp_path):
 
     def chosen(value):
         options = LoadOptions(mmproj=value)
-        found, shape = with_projector(facts, ModelShape.guess(GIB, 8), options, "llama.cpp", named.parent)
+        found, shape = with_projector(facts, ModelShape.guess(GIB, 8), options, named.parent)
         return found.projector, shape.senses_bytes
 
     assert chosen(None) == (facts.projector, 2)

@@ -48,7 +48,7 @@ class Case:
     model: object = None
 
     def load(self, **options):
-        exact = {} if self.loader == "llama.cpp" else {"dtype": "float32"}
+        exact = {"dtype": "float32"} if "dtype" in all_loaders()[self.loader].option_names else {}
         return load_model(self.loader, self.facts, **{"n_ctx": 512} | exact | options)
 
     def runner(self):
@@ -66,7 +66,7 @@ class Case:
 def open_case(loader, family, tiny, catalog):
     for library in all_loaders()[loader].libraries:
         pytest.importorskip(library)
-    path = tiny.gguf(family) if loader == "llama.cpp" else tiny.folder(family)
+    path = tiny.gguf(family) if all_loaders()[loader].needs_gguf else tiny.folder(family)
     case = Case(loader, family, tiny.folder(family), catalog.find(str(path)))
     case.model = case.load()
     return case

@@ -1,8 +1,11 @@
+import importlib.util
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import plimsoll
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.light import settle_common
@@ -17,6 +20,22 @@ FOLDER = ModelFacts("m", Path("m"), "safetensors", architecture="llama", trained
 
 def states(*broken):
     return {name: LoaderState(name, name not in broken, f"{name} says why.") for name in all_loaders()}
+
+
+@pytest.mark.parametrize("loader", all_loaders().values(), ids=list(all_loaders()))
+def test_a_registered_loader_is_whole(loader):
+    modules = ["cost", "probe", "tokenizer", "model", *["dry_run"] * loader.has_dry_run]
+    assert [name for name in modules if not importlib.util.find_spec(f"{loader.package}.{name}")] == []
+    assert set(loader.checked_options) <= set(loader.option_names) <= set(LoadOptions.declared())
+    assert loader.name in LoadOptions.declared()["loader"].choices
+
+
+def test_no_layer_above_the_loaders_branches_on_a_loader_s_name():
+    names = "|".join(map(re.escape, all_loaders()))
+    branch = re.compile(rf'loader[\w.]*(, [\w.]+\))? (==|!=|in|not in) \(?"({names})"')
+    source = Path(plimsoll.__file__).parent
+    above = [path for path in source.rglob("*.py") if not path.is_relative_to(source / "loaders")]
+    assert [path for path in above if branch.search(path.read_text(encoding="utf-8"))] == []
 
 
 @pytest.mark.parametrize("hardware", [M2_PRO, RTX_3060, PLAIN_LAPTOP])

@@ -62,13 +62,13 @@ def projector_beside(path: Path) -> Path | None:
 
 
 def with_projector(
-    facts: ModelFacts, shape: ModelShape, options: LoadOptions, loader_name: str, folder: Path | None = None
+    facts: ModelFacts, shape: ModelShape, options: LoadOptions, folder: Path | None = None
 ) -> tuple[ModelFacts, ModelShape]:
     """As the option `mmproj` has it. `folder` is where one that is named may also lie."""
     if (options.mmproj or "").lower() == "none":
         shape = replace(shape, senses_bytes=0) if facts.format == "gguf" else shape
         return replace(facts, sees=False, projector=None), shape
-    if loader_name != "llama.cpp":
+    if facts.format != "gguf":
         # A fine-tune may have dropped its tower and kept the config that tells of one. Only headers show it.
         has_no_tower = shape.bytes_by_type and not shape.senses_bytes
         return replace(facts, sees=False) if has_no_tower else facts, shape

@@ -68,8 +68,11 @@ def run(arguments: argparse.Namespace, folders: Folders) -> int:
         sampling = runtime.parameters.for_programs(None).options
         sampling = sampling.updated({"max_new_tokens": sampling.max_new_tokens or _DEFAULT_TOKENS})
         for name, options in zip([arguments.model[0], arguments.model[-1]], loads, strict=True):
-            if options.loader == "llama.cpp" and runtime.catalog.resolve(name, work).format != "gguf":
-                _log.info("llama.cpp reads only GGUF, so it gets a temporary, unquantised copy of %s.", name)
+            loader = runtime.loaders.named(options.loader) if options.loader else None
+            if loader and loader.needs_gguf and runtime.catalog.resolve(name, work).format != "gguf":
+                _log.info(
+                    "%s reads only GGUF, so it gets a temporary, unquantised copy of %s.", loader.name, name
+                )
                 quant = "F32" if options.dtype == "float32" else None
                 name = str(runtime.catalog.convert(name, Path(scratch), quant, work).path)
                 options = options.updated({"dtype": None})

@@ -36,7 +36,8 @@ def smoke_test(loaders: Sequence[str], folders: Folders) -> int:
         for loader in loaders or usable:
             try:
                 with terminal_work() as work:
-                    model = _gguf(runtime, usable, work) if loader == "llama.cpp" else _FOLDER
+                    known = runtime.loaders.by_name.get(loader)
+                    model = _gguf(runtime, usable, work) if known and known.needs_gguf else _FOLDER
                     _require_sense(runtime, loader, model, work)
                 print(f"{loader} works.")
             except PlimsollError as error:

@@ -16,7 +16,7 @@ _TIME_LIMIT_SECONDS = 120
 def why_unavailable(loaders: Loaders, loader: str, option: str) -> str | None:
     """None if it works or needs no check. A check takes some seconds, and its answer is not kept."""
     light = loaders.named(loader)
-    if option not in getattr(light, "checked_options", ()):
+    if option not in light.checked_options:
         return None
     trial = Service(f"{__name__}:_Trial", role="Its trial process", environment=light.environment)
     try:

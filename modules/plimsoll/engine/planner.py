@@ -60,9 +60,7 @@ class Planner:
     def advise(self, facts: ModelFacts, options: LoadOptions, afresh: bool = False) -> Advice:
         """The first call for a GGUF file makes a dry run, which takes a moment. Raises PlimsollError."""
         subject = self._subject(facts, options, self._shapes(facts), afresh)
-        if (subject.loader.name, facts.kind) == ("llama.cpp", "language") and self._loaders.state(
-            "llama.cpp"
-        ).usable:
+        if subject.loader.has_dry_run and self._loaders.state(subject.loader.name).usable:
             subject = self._subject(facts, options, self._dry_run(facts, subject.loader))
         subject = self._with_adapters(subject, options)
         advice = advise(subject, options)
@@ -122,7 +120,7 @@ class Planner:
         state, hardware = self._loaders.state(name), self._hardware(afresh)
         gpus = tuple(gpu for gpu in hardware.gpus if state.pending or gpu.kind in state.devices)
         hardware = replace(hardware, gpus=gpus or state.other_gpus, metal_limit_bytes=state.metal_limit_bytes)
-        facts, shape = with_projector(facts, shape, options, name, self._projectors)
+        facts, shape = with_projector(facts, shape, options, self._projectors)
         subject = Subject(facts, shape, self._loaders.named(name), hardware)
         return self._with_draft(subject, options.model_draft) if options.drafting else subject
 
@@ -130,7 +128,7 @@ class Planner:
         """In place of any that its facts have from an earlier load."""
         if not (self._adapters and "lora" in subject.loader.option_names):
             return replace(subject, facts=replace(subject.facts, adapters=()))
-        chosen = self._adapters.choose(subject.facts, options, subject.loader.name, work)
+        chosen = self._adapters.choose(subject.facts, options, subject.loader, work)
         facts = replace(subject.facts, adapters=chosen.adapters)
         return replace(subject, facts=facts, adapter_notices=chosen.notices)
 

@@ -20,14 +20,29 @@ class Finding:
 
 
 class Loader(Protocol):
+    """A loader inherits from this. The layers above ask it what it can do, and never go by its name."""
+
     name: str
-    # The heavy half's package, with `probe.probe`, `tokenizer.open_tokenizer` and `model.load_model`.
+    # Has the light `cost`, and the heavy `probe.probe`, `tokenizer.open_tokenizer` and `model.load_model`.
     package: str
     # Import name to distribution name, for each library that it cannot run without.
     libraries: Mapping[str, str]
     # Variables for its processes.
     environment: Mapping[str, str]
     option_names: tuple[str, ...]
+
+    # Options that may not work here, which only a trial can tell. `probe.why_unavailable` answers for them.
+    checked_options: tuple[str, ...] = ()
+    # Where its `cost` module is, if not in `package`.
+    cost_package: str | None = None
+    # It reads models and adapters only as GGUF, so a Hugging Face folder must be converted for it.
+    needs_gguf: bool = False
+    # `dry_run.DryRun` in its package tells the true size of a language model's caches.
+    has_dry_run: bool = False
+    # If it takes `n_gpu_layers`: whether it heeds any number, or only 0.
+    counts_gpu_layers: bool = True
+    # If it takes `lora`: whether an adapter may change the layers for pictures or sound.
+    adapts_senses: bool = False
 
     def refusal(self, facts: ModelFacts) -> str | None:
         """Why it cannot read this model, and the way out."""

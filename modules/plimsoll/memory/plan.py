@@ -44,7 +44,7 @@ class Subject:
 
     @cached_property
     def costs(self) -> CostModel:
-        package = getattr(self.loader, "cost_package", self.loader.package)
+        package = self.loader.cost_package or self.loader.package
         module: CostModel = importlib.import_module(f"{package}.cost")
         return module
 

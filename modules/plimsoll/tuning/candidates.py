@@ -43,7 +43,7 @@ def _values(
 ) -> Sequence[Value]:
     match name:
         case "n_gpu_layers" if subject.hardware.gpus:
-            if subject.loader.name == "transformers":  # it heeds only 0
+            if not subject.loader.counts_gpu_layers:
                 return None, 0
             most = make_plan(subject, options.updated({name: None})).gpu_layers
             return None, most * 3 // 4, most // 2, 0

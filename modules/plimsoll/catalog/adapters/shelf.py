@@ -21,6 +21,7 @@ from plimsoll.core.errors import BadInput
 from plimsoll.core.folders import Folders
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
+from plimsoll.loaders.light import Loader
 from plimsoll.options.load import LoadOptions
 
 _CONVERTING = "The conversion of the adapter"
@@ -48,7 +49,7 @@ class AdapterShelf:
         return list(finding.list_adapters(self._folders))
 
     def choose(
-        self, facts: ModelFacts, options: LoadOptions, loader: str, work: Work | None = None
+        self, facts: ModelFacts, options: LoadOptions, loader: Loader, work: Work | None = None
     ) -> Chosen:
         """Raises PlimsollError for one that does not suit the model.
 
@@ -65,8 +66,8 @@ class AdapterShelf:
                 notices += suiting.check_origin(name, found, facts, base, options.force)
                 notices += [f"The adapter {name}: {notice}" for notice in found.notices]
                 adapter = Adapter(name, scale, found.weights, found.config, found.size_bytes)
-                if loader == "llama.cpp" and found.config:
-                    adapter = self._as_gguf(adapter, found, facts, base, work)
+                if loader.needs_gguf and found.config:
+                    adapter = self._as_gguf(adapter, found, facts, base, loader, work)
                 adapters.append(adapter)
         return Chosen(tuple(adapters), tuple(notices))
 
@@ -97,7 +98,13 @@ class AdapterShelf:
         return self._facts(weights, config, _version(weights, config))
 
     def _as_gguf(
-        self, adapter: Adapter, found: AdapterFacts, facts: ModelFacts, base: Base, work: Work | None
+        self,
+        adapter: Adapter,
+        found: AdapterFacts,
+        facts: ModelFacts,
+        base: Base,
+        loader: Loader,
+        work: Work | None,
     ) -> Adapter:
         config = config_for_converter(facts.architecture or "", base)
         version = (converters.VERSION, _version(*adapter.files))
@@ -110,7 +117,7 @@ class AdapterShelf:
             run_subtask(f"{__package__}.converting:to_gguf", *arguments, work=work, role=_CONVERTING)
         if output.exists():
             made = replace(self._read(output, None), base=found.base)
-            suiting.require_fit(adapter.name, made, facts, base, "llama.cpp")
+            suiting.require_fit(adapter.name, made, facts, base, loader)
             if len(made.layers) < len(found.layers):
                 raise Unusable("llama.cpp's converter leaves some of its layers out. Use another loader.")
         return replace(adapter, weights=output, config=None)

@@ -7,16 +7,17 @@ from plimsoll.catalog.adapters.kinship import kinship, shown
 from plimsoll.catalog.adapters.reading import AdapterFacts
 from plimsoll.core.errors import BadInput
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.light import Loader
 
 LEAVE_OUT = "take it out of Adapters on the Model tab (or start with --lora none)"
 _USE_TRANSFORMERS = "Load the model's Hugging Face folder with the transformers loader."
 
 
-def require_fit(name: str, adapter: AdapterFacts, facts: ModelFacts, base: Base, loader: str) -> None:
-    if not adapter.config and loader != "llama.cpp":
+def require_fit(name: str, adapter: AdapterFacts, facts: ModelFacts, base: Base, loader: Loader) -> None:
+    if not adapter.config and not loader.needs_gguf:
         raise BadInput(
             f"The adapter {name} is a GGUF file, which only llama.cpp reads, and {facts.name} runs on "
-            f"{loader}. Use a GGUF file of the model, or the adapter's PEFT folder."
+            f"{loader.name}. Use a GGUF file of the model, or the adapter's PEFT folder."
         )
     if difference := misfit(adapter, facts, base):
         raise BadInput(
@@ -24,7 +25,7 @@ def require_fit(name: str, adapter: AdapterFacts, facts: ModelFacts, base: Base,
             f"{facts.name}: {difference}. Load the model that it was made for, or {LEAVE_OUT}."
         )
     if obstacle := _obstacle(adapter, facts, base, loader):
-        raise BadInput(f"{loader} cannot apply the adapter {name} to {facts.name}: {obstacle}")
+        raise BadInput(f"{loader.name} cannot apply the adapter {name} to {facts.name}: {obstacle}")
 
 
 def check_origin(name: str, adapter: AdapterFacts, facts: ModelFacts, base: Base, force: bool) -> list[str]:
@@ -40,12 +41,10 @@ def check_origin(name: str, adapter: AdapterFacts, facts: ModelFacts, base: Base
     return [] if relation == "same" else [doubt]
 
 
-def _obstacle(adapter: AdapterFacts, facts: ModelFacts, base: Base, loader: str) -> str | None:
-    if loader == "transformers":
-        return None
-    if layer := next(filter(SENSES.search, adapter.layers), None):
+def _obstacle(adapter: AdapterFacts, facts: ModelFacts, base: Base, loader: Loader) -> str | None:
+    if not loader.adapts_senses and (layer := next(filter(SENSES.search, adapter.layers), None)):
         return f"it changes layers for pictures or sound, such as {layer}. {_USE_TRANSFORMERS}"
-    if loader != "llama.cpp":
+    if not loader.needs_gguf:
         return None
     if "output" not in base.matrices and (adapter.embeddings or "lm_head" in adapter.layers):
         return f"it changes the embeddings or the head, which are one matrix here. {_USE_TRANSFORMERS}"

@@ -16,7 +16,7 @@ def batch_tokens(n_ctx: int) -> int:
     return max(n_ctx, 512)
 
 
-class EmbeddingLoader:
+class EmbeddingLoader(Loader):
     """A loader's library put to this use. It runs on the CPU, and leaves the GPU to the language model."""
 
     package = __name__

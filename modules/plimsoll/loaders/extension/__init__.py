@@ -10,6 +10,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import Layer, ModelShape
 from plimsoll.extension.providers import Needs
+from plimsoll.loaders.light import Loader
 from plimsoll.loaders.state import LoaderState
 
 # Comes before the words of a fault in the extension's code, however they get from a child to the app.
@@ -38,7 +39,7 @@ def shape_of(needs: Needs) -> ModelShape:
 
 
 @dataclass(eq=False)
-class ExtensionLoader:
+class ExtensionLoader(Loader):
     name: str
     owner: Owner
     endings: tuple[str, ...]
@@ -83,7 +84,7 @@ class ExtensionLoader:
         return message
 
 
-class WorkerHolder:
+class WorkerHolder(Loader):
     """It bears the extension's name, and loads no language model."""
 
     package = __name__

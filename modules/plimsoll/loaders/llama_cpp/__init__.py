@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.light import Loader
 
 
-class LlamaCppLoader:
+class LlamaCppLoader(Loader):
     name = "llama.cpp"
     package = __name__
     option_names: tuple[str, ...] = (
@@ -16,6 +17,8 @@ class LlamaCppLoader:
         *("n_cpu_moe", "cpu_moe", "rope_scaling", "lora", "lora_scale"),
         *("flash_attention", "drafting", "model_draft", "mmproj"),
     )
+    needs_gguf = True
+    has_dry_run = True
 
     def __init__(self) -> None:
         self.libraries: Mapping[str, str] = {"llama_cpp": "llama-cpp-python"}

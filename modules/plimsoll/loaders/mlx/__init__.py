@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.light import Loader
 from plimsoll.loaders.mlx.library import OWN_PROCESS
 from plimsoll.loaders.mlx.support import obstacle
 from plimsoll.loaders.transformers import offline_environment
 
 
-class MlxLoader:
+class MlxLoader(Loader):
     name = "mlx"
     package = __name__
     option_names: tuple[str, ...] = (

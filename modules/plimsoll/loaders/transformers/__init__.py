@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.light import Loader
 from plimsoll.loaders.transformers.families import SEEING
 
 USERS_OFFLINE_SETTING = "PLIMSOLL_USERS_HF_HUB_OFFLINE"
@@ -16,7 +17,7 @@ def offline_environment() -> dict[str, str]:
     return {"HF_HUB_OFFLINE": "1", USERS_OFFLINE_SETTING: os.environ.get("HF_HUB_OFFLINE", "0")}
 
 
-class TransformersLoader:
+class TransformersLoader(Loader):
     name = "transformers"
     package = __name__
     option_names: tuple[str, ...] = (
@@ -24,7 +25,9 @@ class TransformersLoader:
         *("load_in_4bit", "load_in_8bit", "attn_implementation", "n_seq", "rope_scaling"),
         *("drafting", "model_draft", "mmproj", "lora", "lora_scale"),
     )
-    checked_options: tuple[str, ...] = ("load_in_4bit", "load_in_8bit")
+    checked_options = ("load_in_4bit", "load_in_8bit")
+    counts_gpu_layers = False
+    adapts_senses = True
 
     def __init__(self) -> None:
         self.libraries: Mapping[str, str] = {name: name for name in ("transformers", "torch", "accelerate")}
