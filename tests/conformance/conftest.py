@@ -10,11 +10,30 @@ from plimsoll.loaders.registry import all_loaders
 from tests.support.in_process import Runner, load_model
 from tests.support.tiny_models import FAMILIES
 
+
+@dataclass(frozen=True)
+class Traits:
+    """Where a loader may rightly differ from the others."""
+
+    narrow: dict  # options that give its cache narrower numbers than float32 and f16
+    runs_encoder_decoder: bool = False
+    gives_heads: bool = False  # its logits may stay on a device (`DeviceRows`)
+    keeps_only_a_window: bool = False  # of a sliding-window layer's cache
+    state_names_its_sequence: bool = False
+
+
+TRAITS = {
+    "llama.cpp": Traits({"cache_type": "q8_0"}, state_names_its_sequence=True),
+    "transformers": Traits(
+        {"dtype": "bfloat16"}, runs_encoder_decoder=True, gives_heads=True, keeps_only_a_window=True
+    ),
+    "mlx": Traits({"dtype": "bfloat16", "cache_type": "q4_0"}, gives_heads=True, keeps_only_a_window=True),
+}
 CASES = [
     (loader, family)
     for family in FAMILIES
     for loader in all_loaders()
-    if family != "t5" or loader == "transformers"
+    if family != "t5" or TRAITS[loader].runs_encoder_decoder
 ]
 
 
@@ -46,6 +65,10 @@ class Case:
     folder: object
     facts: object
     model: object = None
+
+    @property
+    def traits(self):
+        return TRAITS[self.loader]
 
     def load(self, **options):
         exact = {"dtype": "float32"} if "dtype" in all_loaders()[self.loader].option_names else {}

@@ -30,7 +30,7 @@ def assert_same(outputs, expected):
 
 
 def test_drafts_are_checked_wherever_the_cache_can_take_them_back(case):
-    keeps_only_a_window = case.family == "gemma" and case.loader != "llama.cpp"
+    keeps_only_a_window = case.family == "gemma" and case.traits.keeps_only_a_window
     expected = case.family not in ("mamba", "hybrid", "t5") and not keeps_only_a_window
     assert case.model.report.checks_drafts == expected
 

@@ -6,7 +6,7 @@ from plimsoll.loaders.device_logits import DeviceRows
 
 
 def test_heads_give_the_same_replies(case, monkeypatch):
-    if case.loader == "llama.cpp":
+    if not case.traits.gives_heads:
         pytest.skip("its logits are in main memory")
     requests = [{"temperature": 0.2, "top_p": 0.9}, {"temperature": 1, "top_k": 9, "repetition_penalty": 1.2}]
     asked, whole = [], DeviceRows.row

@@ -31,7 +31,7 @@ def check_adoption(case, model, fresh):
         state = model.export(0)
         expected = go_on(model, 0, case.prompt(5))
         fresh.adopt(1, length, from_a_file(state))
-        if case.loader != "llama.cpp":  # whose state names its sequence
+        if not case.traits.state_names_its_sequence:
             assert fresh.export(1).tobytes() == state.tobytes()
         np.testing.assert_array_equal(go_on(fresh, 1, case.prompt(5)), expected)
         fresh.drop(1)
@@ -59,12 +59,7 @@ def test_a_fresh_model_goes_on_bit_for_bit(case, model):
 def test_narrow_numbers_are_kept_bit_for_bit_and_refused_by_a_cache_of_wide_ones(case, model):
     if case.family not in ("llama", "hybrid"):
         pytest.skip("each load takes a second, and these two have keys, values and recurrent states")
-    options = {
-        "llama.cpp": {"cache_type": "q8_0"},
-        "transformers": {"dtype": "bfloat16"},
-        "mlx": {"dtype": "bfloat16", "cache_type": "q4_0"},
-    }[case.loader]
-    narrow = case.load(**options)
+    narrow = case.load(**case.traits.narrow)
     check_adoption(case, narrow, narrow)
     read(narrow, 0, case.prompt(5))
     with pytest.raises(PlimsollError, match="saved state"):
