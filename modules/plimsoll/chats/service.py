@@ -19,7 +19,7 @@ from plimsoll.chats.database import Database
 from plimsoll.chats.display import without_display
 from plimsoll.chats.functions.record import rounds_in, with_calls_ended
 from plimsoll.chats.generation import Plan
-from plimsoll.chats.message import ChatSummary, Message
+from plimsoll.chats.message import Message
 from plimsoll.chats.pictures.sight import known_blindness, with_word_of_unseen_pictures
 from plimsoll.chats.pictures.stored import NamedPicture, picture_extras
 from plimsoll.chats.planning import Kind, Planner, Turn
@@ -36,8 +36,6 @@ from plimsoll.engine.backend import Backend, LoadedModel
 from plimsoll.engine.job import Request
 from plimsoll.engine.saved_prompts import SavedPrompts
 from plimsoll.options.parameters import Sampling
-
-__all__ = ["ChatSummary", "Chats", "Message"]
 
 _EMPTY = "The message is empty. Type something first."
 _STALE = "This chat was changed in another tab. Look at its newest messages, then send yours again."

@@ -1,7 +1,6 @@
 """The flags that say where Plimsoll listens and whom it answers."""
 
 import argparse
-import ipaddress
 import re
 import socket
 import ssl
@@ -10,6 +9,7 @@ from pathlib import Path
 from plimsoll.access.rules import Access, host_name
 from plimsoll.catalog.paths import path_from
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.hosts import is_loopback
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/\s?#*]+|\*|null")
 
@@ -36,7 +36,7 @@ def listen_host(arguments: argparse.Namespace) -> str:
 
 def read_access(arguments: argparse.Namespace) -> Access:
     host = listen_host(arguments)
-    beyond_loopback = not _is_loopback(host)
+    beyond_loopback = not is_loopback(host)
     own_name = socket.gethostname().lower()
     own_names = {host.lower(), own_name, f"{own_name.partition('.')[0]}.local"} if beyond_loopback else set()
     return Access(
@@ -82,13 +82,6 @@ def check_tls(certificate: Path | None, key: Path | None) -> None:
             f"Cannot serve over TLS ({error.strerror}). --ssl-certfile and --ssl-keyfile must be "
             "a PEM certificate and its private key, with no passphrase."
         ) from None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _each(values: list[str] | None) -> list[str]:

@@ -1,10 +1,10 @@
 """Where a server is, from the URL that the user gave."""
 
-import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from plimsoll.core.errors import BadInput
+from plimsoll.core.hosts import is_loopback
 
 _EXAMPLE = "such as http://192.168.1.20:8000/v1"
 _ROUTES = ("/chat/completions", "/completions", "/models")  # people paste these along
@@ -34,7 +34,7 @@ class Address:
         path = parts.path.rstrip("/")
         path = path.removesuffix(next(filter(path.endswith, _ROUTES), ""))
         host = parts.netloc.lower()
-        return cls(f"{parts.scheme}://{host}{path or '/v1'}", host, _is_loopback(parts.hostname or ""))
+        return cls(f"{parts.scheme}://{host}{path or '/v1'}", host, is_loopback(parts.hostname or ""))
 
     @property
     def root(self) -> str:
@@ -54,10 +54,3 @@ class Address:
             )
         how = ", unencrypted," if self.is_exposed else ""
         return f"Your text leaves this computer: what you write and attach goes{how} to {self.host}."
-
-
-def _is_loopback(name: str) -> bool:
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"
