@@ -2,7 +2,7 @@
 
 import pytest
 
-from plimsoll.api.routes_textgen import _is_load_option
+from plimsoll.api.loading import _is_load_option
 from tests.api.wire import QUESTION
 
 # SillyTavern's text completion sends each of its boxes. These are its defaults, apart from the sampler order.

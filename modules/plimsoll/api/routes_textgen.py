@@ -15,18 +15,13 @@ from plimsoll.api.description import example
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body, Generating
 from plimsoll.api.generator import Generator
-from plimsoll.api.role_play import Templated
+from plimsoll.api.loading import LoadRequest, LoraRequest, load_model, set_adapters
 from plimsoll.api.wire import Json, json_response
 from plimsoll.app import App
-from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel, UnsuitableModel
 from plimsoll.core.prompt import Prompt
-from plimsoll.core.work import Work
 from plimsoll.engine.next_tokens import read_survey, survey_request
 from plimsoll.engine.remote.tokens import Counted
-from plimsoll.options.load import LoadOptions
 
-# A request may not lift the guard that the owner of the computer relies on.
-_NOT_FOR_REQUESTS = ("memory_budget", "force")
 _Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -44,17 +39,6 @@ class LogitsRequest(Generating):
     prompt: str
     use_samplers: bool = False
     top_logits: int = Field(50, ge=1)
-
-
-class LoadRequest(Templated):
-    model_name: str = Field(description="A name from /v1/internal/model/list.")
-    args: dict[str, Any] = Field({}, description="Load options, such as n_ctx. Others are passed over.")
-
-
-class LoraRequest(Body):
-    lora_names: list[str] = Field(
-        description="Names from /v1/internal/lora/list, in place of those in use. NAME@0.5 gives one a scale."
-    )
 
 
 def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
@@ -127,7 +111,7 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
 
     @post("model/load", "Load a model, for the page too (admin key)")
     async def model_load(body: LoadRequest) -> Response:
-        return Served(lambda call: _load(app, call, body))
+        return Served(lambda call: load_model(app, call, body))
 
     @post("model/unload", "Unload every model (admin key)")
     def model_unload() -> Response:
@@ -140,11 +124,11 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
 
     @post("lora/load", "Reload the model with these adapters (admin key)")
     async def lora_load(body: LoraRequest) -> Response:
-        return Served(lambda call: _set_adapters(app, call, body.lora_names))
+        return Served(lambda call: set_adapters(app, call, body.lora_names))
 
     @post("lora/unload", "Reload the model without adapters (admin key)")
     async def lora_unload() -> Response:
-        return Served(lambda call: _set_adapters(app, call, []))
+        return Served(lambda call: set_adapters(app, call, []))
 
 
 def _next_tokens(generator: Generator, call: Call, body: LogitsRequest) -> dict[str, float]:
@@ -158,61 +142,3 @@ def _next_tokens(generator: Generator, call: Call, body: LogitsRequest) -> dict[
         name = token_name(token.piece)
         odds[name] = odds.get(name, 0.0) + math.exp(token.logprob)
     return odds
-
-
-def _load(app: App, call: Call, body: LoadRequest) -> str:
-    if not (facts := app.catalog.named(body.model_name)):
-        raise UnknownModel(f"There is no model {body.model_name}.")
-    known = {name: value for name, value in body.args.items() if _is_load_option(name) and value is not None}
-    if passed_over := [name for name in body.args if name not in known]:
-        call.notice(f"These arguments were passed over: {', '.join(passed_over)}.")
-    call.visit.model, template = facts.name, body.template(app)
-    _require_listed_adapters(app, _adapter_options(known.get("lora")), "args")
-    options = app.models.options_for(facts).updated(known) if known else None
-    model = app.models.load_listed(body.model_name, options).wait_until_ready(call.cancelled)
-    call.notice(*model.notices)
-    if template:
-        app.templates.choose(model, template)
-    return "OK"
-
-
-def _set_adapters(app: App, call: Call, names: list[str]) -> str:
-    wanted = _adapter_options(names)
-    _require_listed_adapters(app, wanted, "lora_names")
-    status = app.models.default_status()
-    if status and not status.model:  # it is loading
-        app.models.use(None, call.cancelled, wake=False).release()
-        status = app.models.default_status()
-    if not (wanted.lora or (status and status.model and status.model.facts.adapters)):
-        return "OK"
-    if not (status and status.model):
-        raise NoModel("No model is loaded. Load one with /v1/internal/model/load, and then its adapters.")
-    if not (status.advice and "lora" in status.advice.subject.loader.option_names):
-        raise UnsuitableModel(f"{status.name} runs on {status.model.loader}, which applies no adapters.")
-    facts, options = status.model.facts, status.advice.asked.updated({"lora": wanted.lora})
-    call.visit.model = facts.name
-    # Here a refusal is this request's alone, and leaves no failed load on the page.
-    app.planner.fetch_adapters(facts, options, Work(cancel=call.cancelled))
-    call.notice(*app.models.load(str(facts.path), options).wait_until_ready(call.cancelled).notices)
-    return "OK"
-
-
-def _adapter_options(names: object) -> LoadOptions:
-    try:
-        return LoadOptions().updated({"lora": names})
-    except PlimsollError as error:
-        raise BadInput(str(error)) from None
-
-
-def _require_listed_adapters(app: App, options: LoadOptions, field: str) -> None:
-    """A request may name neither a path nor a download."""
-    listed = app.adapters.names() if options.lora else []
-    for name, _ in options.scaled_adapters:
-        if name not in listed:
-            message = f"There is no adapter “{name}”. Name one from /v1/internal/lora/list."
-            raise ApiError(message, param=field)
-
-
-def _is_load_option(name: str) -> bool:
-    switches = [switch for option in LoadOptions.declared().values() for switch in option.about.switches]
-    return (LoadOptions.knows(name) or name in switches) and name not in _NOT_FOR_REQUESTS
