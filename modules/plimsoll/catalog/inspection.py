@@ -6,6 +6,7 @@ from pathlib import Path
 
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
+from plimsoll.core.wording import some_of
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def require_present(files: Sequence[Path]) -> None:
                 f"{file.name} is a link to {file.readlink()}, which is not there. Is its disk connected?"
             )
     if missing := [file.name for file in files if not file.exists()]:
-        names = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
+        names = some_of(missing, 5)
         raise Incomplete(f"Missing from {files[0].parent}: {names}. Download the model again to complete it.")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from plimsoll.core.wording import value_in_words
 from plimsoll.memory.plan import Plan, Subject, make_plan
 from plimsoll.options.load import LoadOptions
 
@@ -74,12 +75,7 @@ def _effect(plan: Plan, name: str) -> Value:
 
 
 def _label(plan: Plan, name: str) -> str:
-    effect = _effect(plan, name)
-    if isinstance(effect, bool):
-        return "On" if effect else "Off"
-    if effect is None:
-        return "Automatic"
-    return f"{effect:,}" if isinstance(effect, int) else effect
+    return value_in_words(_effect(plan, name))
 
 
 def _obstacle(plan: Plan, present: Plan, name: str) -> str:

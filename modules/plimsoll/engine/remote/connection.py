@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 
 from plimsoll.core.errors import PlimsollError, UnknownModel
+from plimsoll.core.wording import some_of
 from plimsoll.engine.backend import LoadedModel
 from plimsoll.engine.listing import Listing
 from plimsoll.engine.pool import Engine
@@ -130,9 +131,8 @@ def _one_of(server: Server, name: str | None) -> str:
     for meant in (name, server.model_called(name or ""), f"{name}:latest"):  # the last as Ollama takes it
         if meant in server.entries:
             return str(meant)
-    more = f" and {len(models) - _MOST_NAMED:,} more" if len(models) > _MOST_NAMED else ""
     trouble = f"has no model “{name}”" if name else f"has {len(models):,} models"
     raise UnknownModel(
         f"{server.address.host} {trouble}. Choose one with --model or on the Model tab: "
-        f"{', '.join(models[:_MOST_NAMED])}{more}."
+        f"{some_of(models, _MOST_NAMED)}."
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from plimsoll.core.errors import Cancelled, PlimsollError
+from plimsoll.core.wording import some_of
 
 _MOST_NAMES = 12  # of what came over; what did not is named in full
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -53,12 +54,16 @@ class Report:
             self.leave(name, str(error))
 
     def sections(self) -> list[Section]:
-        came = [(f"{kind} ({len(names):,})", _some(names)) for kind, names in self.came.items()]
+        came = [
+            (f"{kind} ({len(names):,})", some_of(names, _MOST_NAMES)) for kind, names in self.came.items()
+        ]
         earlier = ", ".join(f"{kind.lower()} ({count:,})" for kind, count in self.earlier.items())
         titled = {
             "Came over": came or [("Nothing new", "")],
             "Already imported, or already here": [("", earlier.capitalize())] if earlier else [],
-            "Changed on the way": [(_some(names), text) for text, names in self.remarks.items()],
+            "Changed on the way": [
+                (some_of(names, _MOST_NAMES), text) for text, names in self.remarks.items()
+            ],
             "Did not come over": [(", ".join(names), why) for why, names in self.left.items()],
         }
         return [
@@ -72,8 +77,3 @@ class Report:
             "".join([f"{title}\n", *(f"  {': '.join(filter(None, line))}\n" for line in lines)])
             for title, lines in self.sections()
         )
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")

@@ -4,6 +4,7 @@ from typing import Any
 
 from plimsoll.app import App
 from plimsoll.core.units import format_bytes
+from plimsoll.core.wording import value_in_words
 from plimsoll.engine.backend import BackendStatus, LoadedModel
 from plimsoll.engine.load_choices import awaiting_reload, running
 from plimsoll.memory.advice import Advice
@@ -32,11 +33,11 @@ def plan(app: App, advice: Advice) -> View:
         "warnings": advice.warnings,
         "alternatives": _alternatives(advice),
         "chosen": {
-            name: {"value": getattr(chosen, name), "words": _words(getattr(chosen, name))}
+            name: {"value": getattr(chosen, name), "words": value_in_words(getattr(chosen, name))}
             for name in left_open
         },
         "isLoaded": loaded is not None,
-        "loadedWith": {name: _words(getattr(loaded.options, name)) for name in changed} if loaded else {},
+        "loadedWith": {name: value_in_words(getattr(loaded.options, name)) for name in changed if loaded},
     }
 
 
@@ -99,15 +100,5 @@ def _loaded_figures(model: LoadedModel, advice: Advice | None) -> list[tuple[str
     for name in advice.subject.loader.option_names if advice else ():
         value, about = getattr(model.options, name), declared[name].about
         if name not in _SHOWN_APART and value not in (None, "none") and not about.advanced:
-            figures.append((about.label, _words(value)))
+            figures.append((about.label, value_in_words(value)))
     return figures
-
-
-def _words(value: object) -> str:
-    if isinstance(value, bool):
-        return "On" if value else "Off"
-    if value is None:
-        return "Automatic"
-    if isinstance(value, tuple):
-        return ", ".join(value) or "None"
-    return f"{value:,}" if isinstance(value, int) else str(value)
