@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from plimsoll.core.wording import value_in_words
 from plimsoll.memory.plan import Plan, Subject, make_plan
 from plimsoll.options.load import LoadOptions
 
@@ -43,7 +44,7 @@ def _values(
 ) -> Sequence[Value]:
     match name:
         case "n_gpu_layers" if subject.hardware.gpus:
-            if subject.loader.name == "transformers":  # it heeds only 0
+            if not subject.loader.counts_gpu_layers:
                 return None, 0
             most = make_plan(subject, options.updated({name: None})).gpu_layers
             return None, most * 3 // 4, most // 2, 0
@@ -74,12 +75,7 @@ def _effect(plan: Plan, name: str) -> Value:
 
 
 def _label(plan: Plan, name: str) -> str:
-    effect = _effect(plan, name)
-    if isinstance(effect, bool):
-        return "On" if effect else "Off"
-    if effect is None:
-        return "Automatic"
-    return f"{effect:,}" if isinstance(effect, int) else effect
+    return value_in_words(_effect(plan, name))
 
 
 def _obstacle(plan: Plan, present: Plan, name: str) -> str:
