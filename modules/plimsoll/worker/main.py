@@ -6,11 +6,11 @@ from plimsoll.core.importing import collecting_seldom
 from plimsoll.core.work import Stage, Work
 from plimsoll.loaders.heavy import LoadModel, Model
 from plimsoll.processes.channel import Channel
-from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.disk.folder import StateFolder
 from plimsoll.worker.disk.store import Store
 from plimsoll.worker.disk.tier import DiskTier
 from plimsoll.worker.drafting.setup import set_up_drafting
+from plimsoll.worker.failures import failure_message
 from plimsoll.worker.identity import identity
 from plimsoll.worker.outbox import Outbox
 from plimsoll.worker.pictures import measure
@@ -51,7 +51,7 @@ def run(channel: Channel[Answer, Command]) -> None:
             store = Store(StateFolder(load.prompt_cache), identity(load.facts, model.report))
             disk = DiskTier(scheduler.cache, store, load.token_bytes, load.window)
     except Exception as error:
-        channel.send(LoadFailed(str(as_plain_error(error))))
+        channel.send(LoadFailed(failure_message(error)))
         return
     channel.send(Loaded(report))
     _serve(channel, model, scheduler, outbox, disk)

@@ -12,9 +12,9 @@ from plimsoll.core.events import Failed, Queued, WorkerEvent
 from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step, Tiling
 from plimsoll.loaders.sight import block_length, is_cell
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.drafting.guesser import Drafting
+from plimsoll.worker.failures import failure_message
 from plimsoll.worker.first_logits import FirstLogits
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
@@ -84,7 +84,7 @@ class Scheduler:
                 request, self._model, self._constraints, emit, self.drafting, self._imports
             )
         except Exception as error:
-            self._emit(request.id, Failed(str(as_plain_error(error)), isinstance(error, PlimsollError)))
+            self._emit(request.id, Failed(failure_message(error), isinstance(error, PlimsollError)))
             return
         self._waiting.append(generation)
         self._admit()
@@ -117,7 +117,7 @@ class Scheduler:
             self.cache.shrink_idle_to(self._n_ctx - self._held() - drafted)
             logits = self._run(plan)
         except Exception as error:
-            message = str(as_plain_error(error))
+            message = failure_message(error)
             for generation in involved:
                 self._fail(generation, message)
             return
@@ -270,7 +270,7 @@ class Scheduler:
             else:
                 self._follow(generation, parents)
         except Exception as error:
-            self._fail(generation, str(as_plain_error(error)))
+            self._fail(generation, failure_message(error))
 
     def _follow(self, generation: Generation, parents: Sequence[int]) -> None:
         """Gives each lane its parent's slot, or a copy where a parent has several children."""
