@@ -138,11 +138,17 @@ def test_quantised_weights_stay_as_they_are_stored(write, settings, tensors, loa
     assert (cost.weights, cost.cache) == (facts.size_bytes, 4096 * BYTES_PER_TOKEN)
 
 
-def test_fp8_is_widened_except_on_a_card_that_computes_in_it(write):
+def test_fp8_is_widened_on_every_card(write):
     facts = write(LLAMA_8B | {"quantization_config": {"quant_method": "fp8"}}, llama_tensors(as_fp8))
     ada = replace(RTX_3060, gpus=(replace(RTX_3060.gpus[0], name="NVIDIA GeForce RTX 4070"),))
-    assert plan(facts, "transformers", ada).cost.weights == facts.size_bytes
-    assert plan(facts, "transformers", RTX_3060).cost.weights == pytest.approx(2 * PARAMETERS, rel=1e-4)
+    for card in (ada, RTX_3060):
+        assert plan(facts, "transformers", card).cost.weights == pytest.approx(2 * PARAMETERS, rel=1e-4)
+
+
+def test_a_bitsandbytes_checkpoint_must_fit_on_the_card_whole(write):
+    facts = write(LLAMA_8B | {"quantization_config": {"load_in_8bit": True}}, llama_tensors(as_fp8))
+    small = replace(RTX_3060, gpus=(replace(RTX_3060.gpus[0], free_bytes=6 * GIB),))
+    assert plan(facts, "transformers", small).verdict == "too_big"
 
 
 def test_a_card_takes_the_layers_that_fit_and_all_of_them_in_4_bit(write):

@@ -54,7 +54,6 @@ def settled(computer, traits=LLAMA, problems=(), **options):
         ("Mac", GEMMA, "mps", "bfloat16"),
         ("macOS 13", LLAMA, "mps", "float16"),
         ("4090", replace(LLAMA, quantisation="awq"), "cuda", "float16"),
-        ("4090", replace(LLAMA, quantisation="fp8"), "cuda", "bfloat16"),
     ],
 )
 def test_automatic_choices_need_no_notice(computer, traits, device, dtype):
@@ -85,6 +84,14 @@ def test_automatic_choices_need_no_notice(computer, traits, device, dtype):
             "gptq",
         ),
         ("3060", replace(LLAMA, quantisation="fp8"), {}, {"dtype": "bfloat16"}, "widened"),
+        ("4090", replace(LLAMA, quantisation="fp8"), {}, {"dtype": "bfloat16"}, "FP8 weights are widened"),
+        (
+            "4090",
+            replace(LLAMA, quantisation="mxfp4"),
+            {},
+            {"dtype": "bfloat16"},
+            "MXFP4 weights are widened",
+        ),
     ],
 )
 def test_what_cannot_work_is_corrected_with_one_notice(computer, traits, asked, corrected, says):

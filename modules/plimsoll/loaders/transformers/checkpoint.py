@@ -99,6 +99,11 @@ def fix_long_rope(config: Any, n_ctx: int) -> str | None:
     )
 
 
+def widen_on_load(config: Any) -> None:
+    holder = config if getattr(config, "quantization_config", None) else config.get_text_config(decoder=True)
+    holder.quantization_config["dequantize"] = True
+
+
 def _require_known_family(facts: ModelFacts, written: Mapping[str, Any]) -> None:
     family = written.get("model_type")
     if isinstance(family, str) and family in transformers.CONFIG_MAPPING:

@@ -1,7 +1,6 @@
 """What transformers and PyTorch take for a model."""
 
 import bisect
-import re
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, Final
@@ -14,10 +13,10 @@ from plimsoll.loaders.cost import CHECKPOINTS, Cost, Footprint, looking_bytes
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.placement import KEPT_FREE_ON_A_CARD, keeps_16_bits, maps_in_place
 from plimsoll.loaders.transformers.precision import (
+    WIDENED,
     Runtime,
     Traits,
     bits_asked_for,
-    computes_in_fp8,
     count_parameters,
     settle,
 )
@@ -29,7 +28,6 @@ _BYTES_PER_WORD = 900  # the tokenizer's tables, and a row of logits with the sa
 _DRIVER: Final[Mapping[str, int]] = {"cuda": 500 * MIB, "mps": 64 * MIB}  # on each GPU
 _DRIVER_ON_HOST: Final[Mapping[str, int]] = {"cuda": 1024 * MIB, "mps": 0}
 _QUANTISED_WIDTH: Final[Mapping[int, float]] = {4: 1 / 2 + 4 / 64, 8: 1.0}  # NF4 has a scale for 64 numbers
-_ADA_OR_LATER = re.compile(r"RTX [45]0[5-9]0|RTX PRO|Ada|\b(L4|L40S?|G?[HB][123]00)\b")
 _LONGEST_SOURCE = 2048  # that is encoded at once, unless a single one is longer
 # Freed activations stay in the heap, where those of the next size do not quite fit.
 _HEAP_SLACK = 2
@@ -50,8 +48,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     settled = settle(options, traits, hardware, runtime)
     options, device = settled.options, settled.device
     bits, cast = bits_asked_for(options), _width(options.dtype) / _width(shape.dtype)
-    unpacks = quantisation == "mxfp4" or (quantisation == "fp8" and not computes_in_fp8(device, runtime))
-    layers = _layer_bytes(shape, options, unpacks)
+    layers = _layer_bytes(shape, options, unpacks=quantisation in WIDENED)
     in_place = maps_in_place(facts, settled, any(layer.expert_bytes for layer in shape.layers))
     tower = shape.senses_bytes if _sees(facts) or not in_place else 0  # a mapped one may never be touched
     ends = int(cast * (shape.input_bytes + shape.output_bytes + tower))
@@ -72,7 +69,8 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     on_gpu = count
     if device == "cuda":
         room = sum(gpu.free_bytes - KEPT_FREE_ON_A_CARD for gpu in hardware.gpus) - drivers - cache - ends
-        if sum(layers) > room:  # the others are fetched one at a time, and run on the card too
+        # The others are fetched one at a time, and run on the card too, unless they came as bitsandbytes'.
+        if sum(layers) > room and quantisation != "bitsandbytes":
             visiting = int(cast * max(layer.weight_bytes for layer in shape.layers))
             on_gpu = bisect.bisect_right(list(accumulate(layers)), room - visiting)
             working += visiting
@@ -121,8 +119,7 @@ def _expected_runtime(hardware: Hardware) -> Runtime:
         return Runtime()
     if hardware.gpus[0].kind == "metal":
         return Runtime("mps", True)
-    recent = all(_ADA_OR_LATER.search(gpu.name) for gpu in hardware.gpus)
-    return Runtime("cuda", True, (8, 9) if recent else (8, 0), has_flash_attention=True)
+    return Runtime("cuda", True, (8, 0), has_flash_attention=True)
 
 
 def _layer_bytes(shape: ModelShape, options: LoadOptions, unpacks: bool) -> list[int]:

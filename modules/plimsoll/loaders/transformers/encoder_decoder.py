@@ -10,6 +10,7 @@ from transformers.cache_utils import DynamicCache, EncoderDecoderCache
 from plimsoll.loaders.heavy import END_OF_SOURCE, Step
 from plimsoll.loaders.transformers.cache_copies import copy_cache
 from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device
 
 
 class Decoder(Protocol):
@@ -74,20 +75,21 @@ class DecoderInTurn:
 
     def __init__(self, model: Network) -> None:
         self._model = model
+        self._device = input_device(model)
         self._encoded: dict[int, object] = {}
         self._caches: dict[int, EncoderDecoderCache] = {}
 
     def run(self, steps: Sequence[Step], sources: Mapping[int, Sequence[int]]) -> Tensor | None:
         rows = []
         for step in steps:
-            source = torch.tensor([sources[step.seq]], device=self._model.device)
+            source = torch.tensor([sources[step.seq]], device=self._device)
             mask = torch.ones_like(source)
             if step.seq not in self._caches:
                 self._encoded[step.seq] = self._model.get_encoder()(input_ids=source, attention_mask=mask)
                 # Without a config every layer keeps all its tokens, so that any of them can be cut.
                 self._caches[step.seq] = EncoderDecoderCache(DynamicCache(), DynamicCache())
             output = self._model(
-                decoder_input_ids=torch.tensor([step.tokens], device=self._model.device),
+                decoder_input_ids=torch.tensor([step.tokens], device=self._device),
                 encoder_outputs=self._encoded[step.seq],
                 attention_mask=mask,
                 cache=self._caches[step.seq],

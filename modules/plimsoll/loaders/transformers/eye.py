@@ -13,6 +13,7 @@ from plimsoll.core.picture import Picture
 from plimsoll.loaders.sight import Block, Layout, Size, image_seen
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.caches import Network
+from plimsoll.loaders.transformers.devices import input_device
 from plimsoll.loaders.transformers.separate import SeparateCaches
 
 
@@ -95,7 +96,7 @@ class Tower:
         return [slice(start, start + length) for start in places[::length]]
 
     def _placed(self, inputs: dict[str, Any]) -> dict[str, Any]:
-        device, dtype = self._model.device, self._model.dtype
+        device, dtype = input_device(self._model), self._model.dtype
         return {
             name: value.to(device, dtype if value.is_floating_point() else value.dtype)
             for name, value in inputs.items()

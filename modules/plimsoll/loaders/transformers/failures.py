@@ -4,11 +4,11 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 import transformers
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
+from plimsoll.loaders.out_of_memory import is_out_of_memory
 
 _FETCH_AGAIN = "Download the model again."
 _SIGNS_OF_DAMAGE = ("deserializing header", "PytorchStreamReader", "incomplete metadata", "unexpected EOF")
@@ -23,8 +23,20 @@ def cannot_load(facts: ModelFacts, cause: str, way_out: str) -> PlimsollError:
 
 def explain(facts: ModelFacts, error: Exception) -> PlimsollError:
     reason = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in reason:
+    if is_out_of_memory(error):
         return cannot_load(facts, "memory ran out", "Try --load-in-4bit, a GGUF file or a smaller model.")
+    if "offloaded to the disk" in reason:  # experts and pickles would have to be written out again
+        return cannot_load(
+            facts,
+            "it does not fit in memory, and its layers cannot be read from the files as they are needed",
+            "Try a GGUF file or a smaller model.",
+        )
+    if "dispatched on the CPU or the disk" in reason:
+        return cannot_load(
+            facts,
+            "it does not fit, and the layers of a bitsandbytes checkpoint cannot be offloaded",
+            "Try a shorter context, a GGUF file or a smaller model.",
+        )
     if isinstance(error, pickle.UnpicklingError):
         return cannot_load(
             facts,

@@ -1,5 +1,6 @@
 """Loading a Hugging Face folder with transformers."""
 
+import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
@@ -20,19 +21,22 @@ from plimsoll.loaders.transformers.checkpoint import (
     decoder_start,
     fix_long_rope,
     read_checkpoint,
+    widen_on_load,
 )
 from plimsoll.loaders.transformers.compact import make_compact
 from plimsoll.loaders.transformers.eye import Tower, open_processor
 from plimsoll.loaders.transformers.failures import explain, require_all_weights
 from plimsoll.loaders.transformers.families import SEEING
 from plimsoll.loaders.transformers.methods import choose_caches
+from plimsoll.loaders.transformers.offloading import place_by_name
 from plimsoll.loaders.transformers.placement import (
     describe,
     keeps_16_bits,
+    loading_environment,
     maps_in_place,
     placement_arguments,
 )
-from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, computes_in_fp8, settle
+from plimsoll.loaders.transformers.precision import WIDENED, Settled, bits_asked_for, settle
 from plimsoll.loaders.transformers.probe import read_runtime
 from plimsoll.loaders.transformers.reading import finish_quantising, sparing_memory
 from plimsoll.loaders.transformers.rereading import Rereading
@@ -42,6 +46,7 @@ from plimsoll.loaders.transformers.tokenizer import open_tokenizer
 from plimsoll.options.load import LoadOptions
 
 _REREADS = "This kind of model must read its whole text again for each token, so long texts are slow."
+_CARD_IS_FULL = "The GPU has no room for the model, so it runs on the CPU. Close what else uses the GPU."
 
 
 def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> TorchSequences:
@@ -62,8 +67,9 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
     settled = settle(options, checkpoint.traits, hardware, runtime)
     scaling_notice = apply_rope_scaling(checkpoint.config, options, facts.trained_context)
     rope_notice = fix_long_rope(checkpoint.config, options.n_ctx)
-    if checkpoint.traits.quantisation == "fp8" and not computes_in_fp8(settled.device, runtime):
-        checkpoint.config.quantization_config["dequantize"] = True
+    if checkpoint.traits.quantisation in WIDENED:
+        widen_on_load(checkpoint.config)
+    os.environ.update(loading_environment(settled.device))
     _report_progress_to(work)
     in_place = maps_in_place(facts, settled, checkpoint.has_experts)
     with nullcontext() if in_place else sparing_memory():
@@ -121,13 +127,15 @@ def _load_weights(facts: ModelFacts, checkpoint: Checkpoint, settled: Settled, h
         settled, hardware, free_on_cards, _cache_bytes(checkpoint.config, options)
     )
     if bits := bits_asked_for(options):
-        arguments["quantization_config"] = transformers.BitsAndBytesConfig(
+        arguments["quantization_config"] = quantisation = transformers.BitsAndBytesConfig(
             load_in_4bit=bits == 4,
             load_in_8bit=bits == 8,
             bnb_4bit_quant_type="nf4",
             bnb_4bit_compute_dtype=options.dtype,
             llm_int8_enable_fp32_cpu_offload=True,  # or a model that overflows the GPU is refused
         )
+        if room := arguments.pop("max_memory", None):
+            arguments["device_map"] = place_by_name(checkpoint, str(options.dtype), quantisation, room)
     model, loading_info = checkpoint.auto_class.from_pretrained(
         facts.path,
         config=checkpoint.config,
@@ -159,6 +167,8 @@ def _describe_device(model: Network, settled: Settled) -> tuple[str, str | None]
     places = getattr(model, "hf_device_map", {"": model.device}).values()
     names = {str(place).removeprefix("cuda:").replace("mps:0", "mps") for place in places}
     cards = range(torch.cuda.device_count() if settled.device == "cuda" else 0)
+    if cards and names <= {"cpu", "disk"}:
+        return describe(names, {})[0], _CARD_IS_FULL
     return describe(names, {str(card): torch.cuda.get_device_name(card) for card in cards})
 
 

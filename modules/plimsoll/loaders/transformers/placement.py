@@ -7,7 +7,7 @@ from plimsoll.core.hardware import Hardware
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB
 from plimsoll.loaders.transformers import families
-from plimsoll.loaders.transformers.precision import Settled, Traits, bits_asked_for
+from plimsoll.loaders.transformers.precision import Device, Settled, Traits, bits_asked_for
 
 KEPT_FREE_ON_A_CARD = GIB // 2  # beside the cache
 _SHARE_OF_RAM = 0.8
@@ -24,9 +24,16 @@ def placement_arguments(
         cards = {index: max(0, free - kept_free) for index, free in enumerate(free_on_cards)}
         return {"device_map": "auto", "max_memory": {**cards, **ram}}
     # Reading layers from disk for every token is so slow that swapping is better, while it can work at all.
-    if settled.device == "cpu" and settled.weights_bytes > hardware.ram_total_bytes:
+    # What bitsandbytes has quantised is in no file to be read from.
+    too_big = settled.weights_bytes > hardware.ram_total_bytes and not bits_asked_for(settled.options)
+    if settled.device == "cpu" and too_big:
         return {"device_map": "auto", "max_memory": ram}
     return {"device_map": settled.device}
+
+
+def loading_environment(device: Device) -> dict[str, str]:
+    """transformers casts weights on several threads, which crashes or hangs PyTorch on Metal."""
+    return {"HF_DEACTIVATE_ASYNC_LOAD": "1"} if device == "mps" else {}
 
 
 def maps_in_place(facts: ModelFacts, settled: Settled, has_experts: bool) -> bool:

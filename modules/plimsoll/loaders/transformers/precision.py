@@ -15,6 +15,8 @@ Device = Literal["cuda", "mps", "cpu"]
 _FAST_BFLOAT16 = frozenset({"avx512_bf16", "amx_bf16", "bf16"})
 # Of the memory that is free, the share that weights may take and leave room to work.
 _ROOM_FOR_WEIGHTS = 0.85
+# transformers computes in these only with kernels that it fetches from the hub and runs, even on a GPU.
+WIDENED = ("fp8", "mxfp4")
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def settle(options: LoadOptions, traits: Traits, hardware: Hardware, runtime: Ru
         bits_notice,
         dtype_notice,
         attention_notice,
-        _checkpoint_notice(traits, runtime, device, dtype),
+        _checkpoint_notice(traits, dtype),
     )
     return Settled(device, options.updated(changes), weights_bytes, tuple(filter(None, notices)))
 
@@ -171,14 +173,10 @@ def _attention(options: LoadOptions, traits: Traits, runtime: Runtime, dtype: st
     return asked, ""
 
 
-def _checkpoint_notice(traits: Traits, runtime: Runtime, device: Device, dtype: str) -> str:
-    if traits.quantisation == "fp8" and not computes_in_fp8(device, runtime):
-        return (
-            f"FP8 needs an NVIDIA card of the Ada generation or later, so the weights are widened to {dtype} "
-            "and take more memory than the files."
-        )
-    return ""
-
-
-def computes_in_fp8(device: Device, runtime: Runtime) -> bool:
-    return device == "cuda" and runtime.cuda_capability >= (8, 9)
+def _checkpoint_notice(traits: Traits, dtype: str) -> str:
+    if traits.quantisation not in WIDENED:
+        return ""
+    return (
+        f"The {traits.quantisation.upper()} weights are widened to {dtype}, and take more memory than the "
+        "files. A GGUF file of the model stays small."
+    )

@@ -6,11 +6,13 @@ import torch
 
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device
 
 
 class Rereading(AlwaysRewinding):
     def __init__(self, model: Network) -> None:
         self._model = model
+        self._device = input_device(model)
         self._tokens: dict[int, tuple[int, ...]] = {}
 
     def run(self, steps: Sequence[Step]) -> Tensor | None:
@@ -30,5 +32,5 @@ class Rereading(AlwaysRewinding):
         self._tokens.pop(seq, None)
 
     def _read(self, tokens: Sequence[int]) -> Tensor:
-        ids = torch.tensor([tokens], device=self._model.device)
+        ids = torch.tensor([tokens], device=self._device)
         return self._model(input_ids=ids, use_cache=False, logits_to_keep=1).logits[0, -1]

@@ -21,6 +21,7 @@ from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.cache_copies import copy_cache, restored, take_snapshot
 from plimsoll.loaders.transformers.cache_states import adopted_cache, can_be_saved, export_cache
 from plimsoll.loaders.transformers.caches import Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device
 
 # Recording keeps a whole state for each token.
 _MOST_RECORDED = 16
@@ -29,7 +30,7 @@ _MOST_RECORDED = 16
 class SeparateCaches:
     def __init__(self, model: Network) -> None:
         self._model = model
-        self._device = model.device
+        self._device = input_device(model)
         self._caches: dict[int, DynamicCache] = {}
         self._lengths: dict[int, int] = {}
         self._positions = Positions()

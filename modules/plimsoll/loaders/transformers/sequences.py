@@ -10,6 +10,7 @@ from plimsoll.loaders.device_logits import HEAD_SIZE, DeviceLogits, DeviceRows
 from plimsoll.loaders.heavy import LoadReport, Logits, Scores, State, Step, Tokenizer
 from plimsoll.loaders.sight import Eye
 from plimsoll.loaders.transformers.caches import Caches, Network, Tensor
+from plimsoll.loaders.transformers.devices import MetalHoard, input_device, wait_for_gpus
 
 
 class TorchSequences:
@@ -21,19 +22,23 @@ class TorchSequences:
         self.network = model
         self.caches = caches
         self.eye: Eye | None = None
-        self._on_cpu = model.device.type == "cpu"
+        device = input_device(model).type
+        self._on_cpu = device == "cpu"
+        self._hoard = MetalHoard(torch.mps) if device == "mps" else None
         self.gives_heads = not self._on_cpu
         self._bfloat16 = model.dtype == torch.bfloat16
 
     def forward(self, steps: Sequence[Step]) -> list[Logits]:
         if not steps:
             return []
+        if self._hoard:
+            self._hoard.trim()
         tokens = sum(len(step.tokens) for step in steps)
         with torch.inference_mode(), _without_onednn(self._on_cpu and self._bfloat16 and tokens == 1):
             rows = TorchRows(self.caches.run(steps), self.gives_heads)
         wanted = sum(step.outputs for step in steps)
         if not self._on_cpu and tokens > wanted:
-            torch.accelerator.synchronize()  # or a GPU's work would escape the timing of chunks
+            wait_for_gpus()  # or their work would escape the timing of chunks
         return [DeviceLogits(rows, index) for index in range(wanted)]
 
     def rewind(self, seq: int, keep: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from plimsoll.loaders.heavy import State, Step
 from plimsoll.loaders.transformers.caches import AlwaysRewinding, Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device
 from plimsoll.loaders.transformers.packed.attention import Row, install
 from plimsoll.loaders.transformers.packed.layout import lay_out
 from plimsoll.loaders.transformers.packed.lean import LeanNetwork, can_run_lean
@@ -16,7 +17,7 @@ class PackedCaches(AlwaysRewinding):
     def __init__(self, model: Network, capacity: int, eager: bool) -> None:
         install(model)
         self._model = model
-        self._device = model.device
+        self._device = input_device(model)
         self._eager = eager
         self._pool = Pool(capacity)
         self._lean = LeanNetwork(model, eager) if can_run_lean(model) else None

@@ -10,6 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.caches import Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device
 from plimsoll.loaders.transformers.packed.attention import Reading, Row, install
 from plimsoll.loaders.transformers.packed.groups import Reader, make_groups
 from plimsoll.loaders.transformers.packed.layout import Layout, keep_wanted, lay_out
@@ -24,7 +25,7 @@ class PackedDecoder:
     def __init__(self, model: Network, capacity: int, eager: bool) -> None:
         install(model)
         self._model = model
-        self._device = model.device
+        self._device = input_device(model)
         self._eager = eager
         self._own, self._sources = Pool(capacity), Pool(capacity // 2)
         modules = dict(model.get_decoder().named_modules())
