@@ -20,6 +20,7 @@ class MockHub(ThreadingHTTPServer):
         self.claimed_size = None
         self.sizes = {}  # claimed for single files, of which only the header is here
         self.page = None  # sent in answer to everything
+        self.refusal = None  # a status and headers, in answer to everything
         self.faults = []  # one per request for a file: "drop", "stall", "corrupt", "no range" or a status
         self.search_results = None  # None: there is no search
         self.file_host = None  # the address to which requests for files are redirected
@@ -49,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
         hub.queries.append(parse_qs(urlsplit(self.path).query))
         hub.authorizations.append(self.headers["Authorization"])
         is_friend = self.headers["Authorization"] == "Bearer hf_friend"
+        if hub.refusal:
+            return self._send(hub.refusal[0], b"{}", hub.refusal[1])
         if hub.page:
             return self._send(200, hub.page)
         if path == "/api/whoami-v2":

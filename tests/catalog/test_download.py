@@ -5,6 +5,8 @@ import pytest
 
 from plimsoll.catalog import transfer
 from plimsoll.catalog.hub_cache import cache_root
+from plimsoll.catalog.hub_client import HubClient
+from plimsoll.catalog.hub_id import HubId
 from plimsoll.cli import download
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Work
@@ -96,6 +98,23 @@ def test_a_gated_repository_says_how_to_get_in_and_opens_to_a_token(own_catalog,
         own_catalog.download("o/r", Work())
     monkeypatch.setenv("HF_TOKEN", "hf_friend")
     assert own_catalog.download("o/r", Work()).problem is None
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "says"),
+    [
+        (401, {"X-Error-Message": "Invalid credentials in Authorization header"}, "expired or been revoked"),
+        (403, {"X-Error-Message": "Access to this resource is disabled."}, "has been disabled"),
+        (402, {"X-Error-Code": "EgressLimitReached"}, "allowance for downloads is used up"),
+        (429, {}, "too many requests"),
+    ],
+)
+def test_the_hub_s_reason_for_refusing_is_passed_on(hub, monkeypatch, status, headers, says):
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    hub.refusal = (status, headers)
+    with pytest.raises(PlimsollError, match=says):
+        HubClient("hf_old").file_sizes(HubId("o/r"))
 
 
 def test_a_missing_repository_names_a_near_one_that_is_here(own_catalog):

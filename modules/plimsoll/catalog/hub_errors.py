@@ -23,6 +23,10 @@ def explained(subject: str, refusal: Callable[[httpx2.Response], PlimsollError |
         raise PlimsollError(
             f"The hub is not asked for {subject} while HF_HUB_OFFLINE is set. Unset it."
         ) from None
+    except errors.OIDCError:
+        raise PlimsollError(
+            "The sign-in that HF_OIDC_RESOURCE asks for failed. Unset it, or save a token on the Model tab."
+        ) from None
     except errors.HFValidationError:
         raise PlimsollError(
             f"“{subject}” is not a possible name for a repository. Check the spelling."
@@ -30,7 +34,7 @@ def explained(subject: str, refusal: Callable[[httpx2.Response], PlimsollError |
     except (errors.HfHubHTTPError, httpx2.HTTPStatusError) as error:
         status = f"{error.response.status_code} {error.response.reason_phrase}"
         passing = PlimsollError(f"The hub answered {status} for {subject}. Try again later.")
-        raise refusal(error.response) or passing from None
+        raise _limit_reached(error.response) or refusal(error.response) or passing from None
     except httpx2.LocalProtocolError:  # its message quotes the header that holds the token
         raise PlimsollError("The access token has a character that cannot be sent. Set it again.") from None
     except httpx2.HTTPError as error:
@@ -66,8 +70,30 @@ def gated(hub_id: HubId) -> Gated:
     )
 
 
+def _limit_reached(response: httpx2.Response) -> PlimsollError | None:
+    if response.headers.get("X-Error-Code") == "EgressLimitReached":
+        return PlimsollError(
+            "The hub's allowance for downloads is used up. Raise it in your account there, "
+            "or try again in some days; a download goes on from where it stopped."
+        )
+    if response.status_code == 429:
+        return PlimsollError(
+            "The hub has had too many requests from here (429). Try again in some minutes. "
+            f"It allows more to those who sign in: {_SIGN_IN}."
+        )
+    return None
+
+
 def _refusal(hub_id: HubId, response: httpx2.Response) -> PlimsollError | None:
     status, code = response.status_code, response.headers.get("X-Error-Code")
+    message = response.headers.get("X-Error-Message")
+    if message == "Invalid credentials in Authorization header":
+        return Gated(
+            "The hub does not accept the access token, which may have expired or been revoked. "
+            f"Make another at {constants.ENDPOINT}/settings/tokens, then {_SIGN_IN}."
+        )
+    if message == "Access to this resource is disabled.":
+        return NotOffered(f"{hub_id.repository} has been disabled on the hub. Choose another model.")
     if code == "GatedRepo":
         return gated(hub_id)
     if code == "RevisionNotFound":

@@ -64,7 +64,7 @@ def transfer(remote: RemoteFile, destination: Path, on_progress: Callable[[int],
             raise fault
     if partial.stat().st_size != remote.size or (remote.sha256 and _sha256(partial) != remote.sha256):
         partial.unlink()
-        raise PlimsollError(f"{remote.name} arrived damaged  and was removed. Try again.")
+        raise PlimsollError(f"{remote.name} arrived damaged and was removed. Try again.")
     partial.replace(destination)
 
 
