@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from plimsoll.app import Runtime
 from plimsoll.core.errors import BadInput
 from plimsoll.core.folders import Folders
 from plimsoll.engine.backend import LoadedModel
+from plimsoll.engine.blindness import can_be_shown_pictures
 from plimsoll.engine.remembered import RememberedOptions
 from plimsoll.options.load import LoadOptions
 from plimsoll.prompts.pictures import take_pictures
@@ -44,17 +46,25 @@ def test_a_draft_model_is_loaded_without_sight(runtime, tiny_seeing):
 def test_a_fine_tune_that_dropped_its_tower_is_loaded_for_text(runtime, tiny, smolvlm_folder, tmp_path):
     weights = shutil.copytree(tiny.seeing("qwen3_5", smolvlm_folder), tmp_path / "m") / "model.safetensors"
     save_file({name: it.clone() for name, it in load_file(weights).items() if "visual" not in name}, weights)
-    assert not runtime.planner.advise(
-        runtime.catalog.find(str(weights.parent)), LoadOptions()
-    ).subject.facts.sees
+    facts = runtime.catalog.find(str(weights.parent))
+    assert not facts.sees and not runtime.planner.advise(facts, LoadOptions()).subject.facts.sees
 
 
-def test_pickled_weights_are_taken_to_have_their_tower(runtime, tiny_seeing, tmp_path):
+@pytest.mark.parametrize(
+    ("changes", "shown"), [({}, True), ({"format": "mlx"}, False), ({"architecture": "mistral3"}, False)]
+)
+def test_a_model_is_said_to_see_only_if_a_loader_can_show_it_pictures(catalog, tiny_seeing, changes, shown):
+    assert can_be_shown_pictures(replace(catalog.find(str(tiny_seeing)), **changes)) == shown
+
+
+@pytest.mark.parametrize("has_tower", [True, False])
+def test_pickled_weights_see_if_they_have_their_tower(runtime, tiny_seeing, tmp_path, has_tower):
     weights = shutil.copytree(tiny_seeing, tmp_path / "m") / "model.safetensors"
-    torch.save(load_file(weights), weights.with_name("pytorch_model.bin"))
+    kept = {name: it for name, it in load_file(weights).items() if has_tower or "vision" not in name}
+    torch.save(kept, weights.with_name("pytorch_model.bin"))
     weights.unlink()
     facts = runtime.catalog.find(str(weights.parent))
-    assert runtime.planner.advise(facts, LoadOptions()).subject.facts.sees
+    assert facts.sees == runtime.planner.advise(facts, LoadOptions()).subject.facts.sees == has_tower
 
 
 @pytest.mark.parametrize("value", [["cat.png"], "cat.png", 2])

@@ -32,6 +32,8 @@ _LAYER_KEYS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _WRITES_TEXT = re.compile(r"(CausalLM|LMHead(Model)?|ConditionalGeneration|ChatModel|ChatGLMModel)$")
 _HEARS_OR_SPEAKS = re.compile(r"whisper|speech|moonshine|musicgen|tts|^csm$|^dia$|^blip$|pix2struct")
 _PROCESSOR_FILES = frozenset({"preprocessor_config.json", "processor_config.json"})
+_LONGEST_PICKLE = 4 * 1024**2  # it holds no weights, only their names and shapes
+_TOWER = re.compile(r"vision|visual|image")
 _TOKENIZER_FILE = re.compile(r"tokenizer.*\.(json|model)|vocab\..*|spiece\.model|.*\.tiktoken|tekken\.json")
 # In the order in which transformers and mlx-lm prefer them.
 _WEIGHT_FILES = (
@@ -81,7 +83,10 @@ def inspect_folder(path: Path) -> Inspection:
         if not weights:
             raise Incomplete(f"{path} has no weights (model.safetensors). Download the model again.")
         require_present(_expected_weights(weights))
-        dtype = _check_weights(weights)
+        dtype, tensor_names = _check_weights(weights)
+        # A fine-tune may have dropped its tower and kept the config.
+        if tensor_names and not any(map(_TOWER.search, tensor_names)):
+            facts = replace(facts, sees=False)
         facts = replace(facts, quant=_quantisation(config) or dtype or facts.quant)
         # Checkpoints in mamba_ssm's layout have neither a model_type nor a tokenizer of their own.
         if "model_type" in config and not any(map(_TOKENIZER_FILE.fullmatch, names)):
@@ -176,19 +181,22 @@ def _expected_weights(present: list[Path]) -> list[Path]:
     return [folder / name for name in sorted(set(map(str, shard_of_tensor.values())))]
 
 
-def _check_weights(files: list[Path]) -> str | None:
-    """Gives the type that most of the weights have, where the files say."""
+def _check_weights(files: list[Path]) -> tuple[str | None, list[str]]:
+    """Gives the type that most of the weights have, and their names, where the files say."""
     bytes_by_dtype: Counter[str] = Counter()
+    names: list[str] = []
     for file in files:
         opening = read_opening(file)
         if file.suffix == ".safetensors":
-            bytes_by_dtype += _check_safetensors(file, int.from_bytes(opening[:8], "little"))
+            its_bytes, its_names = _check_safetensors(file, int.from_bytes(opening[:8], "little"))
+            bytes_by_dtype += its_bytes
+            names += its_names
         elif opening.startswith(b"PK"):
-            _check_zip(file)
-    return DTYPE_NAMES.get(bytes_by_dtype.most_common(1)[0][0]) if bytes_by_dtype else None
+            names += _check_zip(file)
+    return DTYPE_NAMES.get(bytes_by_dtype.most_common(1)[0][0]) if bytes_by_dtype else None, names
 
 
-def _check_safetensors(path: Path, header_size: int) -> Counter[str]:
+def _check_safetensors(path: Path, header_size: int) -> tuple[Counter[str], list[str]]:
     damaged = Unusable(f"{path.name} has a damaged header. Download it again.")
     if header_size > LONGEST_JSON:
         raise damaged
@@ -205,11 +213,22 @@ def _check_safetensors(path: Path, header_size: int) -> Counter[str]:
     except (KeyError, TypeError, ValueError):
         raise damaged from None
     require_size(path, 8 + header_size + bytes_by_dtype.total())
-    return bytes_by_dtype
+    return bytes_by_dtype, list(tensors)
 
 
-def _check_zip(path: Path) -> None:
+def _check_zip(path: Path) -> list[str]:
+    """Gives the names of its weights, which stand in its pickle as plain text. Nothing is unpickled."""
     import zipfile
+    import zlib
 
-    if not zipfile.is_zipfile(path):
-        raise Unusable(f"{path.name} is cut off. Download it again.")
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise Unusable(f"{path.name} is cut off. Download it again.") from None
+    # The load says what is wrong with a pickle that cannot be read.
+    with archive, contextlib.suppress(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+        for member in (name for name in archive.namelist() if name.endswith("/data.pkl")):
+            with archive.open(member) as pickled:
+                words = re.findall(r"[\w.]+", pickled.read(_LONGEST_PICKLE).decode("ascii", "replace"))
+            return [word for word in words if ".weight" in word]
+    return []

@@ -4,6 +4,14 @@ from plimsoll.catalog.projectors import projector_name
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import BLIND
 from plimsoll.loaders.heavy import LoadReport
+from plimsoll.loaders.transformers.families import SEEING
+
+
+def can_be_shown_pictures(facts: ModelFacts) -> bool:
+    """By some loader, as its files are. MLX shows none, and transformers only to the families listed."""
+    if facts.format in ("safetensors", "pytorch"):
+        return facts.sees and facts.architecture in SEEING
+    return facts.sees and facts.format != "mlx"
 
 
 def blindness(facts: ModelFacts, loader: str, report: LoadReport) -> str | None:

@@ -11,6 +11,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import format_bytes
 from plimsoll.core.work import Stage
 from plimsoll.engine.backend import BackendStatus
+from plimsoll.engine.blindness import can_be_shown_pictures
 from plimsoll.loaders.extension import WorkerHolder
 from plimsoll.prompts.thinking import can_switch_thinking
 from plimsoll.web.live import plan_views
@@ -128,7 +129,7 @@ def _model(facts: ModelFacts, key: str) -> View:
         _FORMATS.get(facts.format) or facts.format[1:].upper(),
         facts.quant,
         format_bytes(facts.size_bytes),
-        *(["Sees pictures"] if facts.sees else []),
+        *(["Sees pictures"] if can_be_shown_pictures(facts) else []),
         facts.source,
     ]
     return {
