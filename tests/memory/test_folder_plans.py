@@ -13,6 +13,7 @@ from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.registry import all_loaders
 from plimsoll.memory.advice import advise
 from plimsoll.memory.plan import Subject, make_plan
+from plimsoll.memory.spare import spare_tokens
 from plimsoll.options.load import LoadOptions
 from tests.support.computers import M2_PRO, PLAIN_LAPTOP, RTX_3060
 
@@ -149,6 +150,14 @@ def test_a_bitsandbytes_checkpoint_must_fit_on_the_card_whole(write):
     facts = write(LLAMA_8B | {"quantization_config": {"load_in_8bit": True}}, llama_tensors(as_fp8))
     small = replace(RTX_3060, gpus=(replace(RTX_3060.gpus[0], free_bytes=6 * GIB),))
     assert plan(facts, "transformers", small).verdict == "too_big"
+
+
+def test_the_room_for_beams_copies_is_what_the_tightest_pool_has_left(write):
+    facts = write(LLAMA_8B, llama_tensors())
+    planned = plan(facts, "mlx", replace(M2_PRO, ram_available_bytes=15 * GIB), load_in_4bit=True)
+    left = min(pool.budget_bytes - pool.cost.total for pool in planned.pools)
+    assert spare_tokens(planned) == left // BYTES_PER_TOKEN > 0
+    assert spare_tokens(plan(facts, "mlx", M2_PRO)) == 0
 
 
 def test_a_card_takes_the_layers_that_fit_and_all_of_them_in_4_bit(write):

@@ -1,6 +1,7 @@
 """What beams do beyond transformers' search: streaming, stopping, sampling and fitting in."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -82,6 +83,38 @@ def test_beams_give_way_so_that_the_reply_can_fill_the_context(prompt_length):
     reply = Runner(random_model(n_ctx=32)).run([1] * prompt_length, **ENDLESS)
     assert (len(reply.tokens), reply.done.reason) == (32 - prompt_length, "context_full")
     assert ["--n-ctx" in notice for notice in reply.done.notices] == [True] * (prompt_length < 31)
+
+
+def copying_model(**options):
+    """Its `most_held` is in tokens, with each sequence counted whole."""
+    model = random_model(**options)
+    model.report, model.most_held, forward = replace(model.report, forks_copy=True), 0, model.forward
+
+    def measured(steps):
+        logits = forward(steps)
+        model.most_held = max(model.most_held, sum(map(len, model._sequences.values())))
+        return logits
+
+    model.forward = measured
+    return model
+
+
+@pytest.mark.parametrize(("spare", "kept"), [(0, 1), (50, 2), (135, 3), (136, 4)])
+def test_beams_that_copy_their_prompt_are_cut_to_the_memory_that_is_spare(spare, kept):
+    model = copying_model(n_ctx=80)
+    reply = Runner(model, spare_tokens=spare).run([1] * 48, max_new_tokens=6, **ENDLESS)
+    assert len(reply.tokens) == 6 and model.most_held <= 80 + spare
+    cut = [f"from 4 to {kept}" in notice and "copy of the prompt" in notice for notice in reply.done.notices]
+    assert cut == [True] * (kept < 4)
+
+
+def test_searches_whose_copies_do_not_fit_together_take_turns():
+    model = copying_model(n_ctx=200)
+    runner = Runner(model, spare_tokens=20)
+    replies = [runner.add([token] * 40, max_new_tokens=6, **ENDLESS) for token in (1, 2)]
+    runner.finish()
+    assert [(len(reply.tokens), reply.done.notices) for reply in replies] == [(6, ())] * 2
+    assert model.most_held <= 220
 
 
 def test_requests_share_a_batch_that_is_narrower_than_the_sequences():

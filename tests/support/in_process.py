@@ -53,14 +53,14 @@ class Reply:
 class Runner:
     """Starts with empty caches. Sampling is greedy unless a temperature is given."""
 
-    def __init__(self, model, drafting=None):
+    def __init__(self, model, drafting=None, spare_tokens=None):
         for seq in range(model.report.options.n_seq):
             model.drop(seq)
         self.model = model
         self._replies = defaultdict(Reply)
         self._ids = itertools.count()
         self.scheduler = Scheduler(
-            model, lambda request_id, event: self._replies[request_id].events.append(event)
+            model, lambda request_id, event: self._replies[request_id].events.append(event), spare_tokens
         )
         self.scheduler.drafting = drafting
 

@@ -23,6 +23,7 @@ from plimsoll.loaders.light import Loader
 from plimsoll.memory.advice import Advice, advise
 from plimsoll.memory.plan import Plan, draft_options
 from plimsoll.memory.sharing import beside
+from plimsoll.memory.spare import spare_tokens
 from plimsoll.options.load import LoadOptions
 from plimsoll.processes.service import Service
 from plimsoll.worker.protocol import Load
@@ -251,6 +252,7 @@ class LocalWorker:
         subject = advice.subject
         draft = subject.draft and (subject.draft[0], draft_options(subject, plan.options))
         load = Load(loader.package, facts, plan.options, hardware, self._around.loaders.cache_folder, draft)
+        load = replace(load, spare_tokens=spare_tokens(plan))
         if (
             saved := self._around.saved_prompts
         ) and not self.extension_loader:  # whose caches have no file form

@@ -132,6 +132,8 @@ class LoadReport:
     rows_double_at: int | None = None
     # The context is so long that positions turn otherwise than in a short one (LongRoPE).
     long_positions: bool = False
+    # A fork soon holds its own copy of the keys and values, so that beams do not share their prompt's.
+    forks_copy: bool = False
     sees: bool = False
     why_blind: str = ""  # where its files promise that it sees
 

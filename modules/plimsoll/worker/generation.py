@@ -32,6 +32,7 @@ class Generation:
         emit: Callable[[WorkerEvent], None],
         drafting: Drafting | None = None,
         imports: ProcessorImports | None = None,
+        room_for_copies: int | None = None,
     ) -> None:
         report = model.report
         self._n_ctx = report.options.n_ctx or 0
@@ -61,7 +62,8 @@ class Generation:
         sampler = Sampler.start(options, request.seed, _words(opening, request), model, constraint)
         imports = imports or ProcessorImports(model)
         self._processors = Processors(request.processors, imports, _words(request.prompt, request), emit)
-        most_lanes = min(report.options.n_seq, report.options.n_batch)
+        self._room_for_copies = room_for_copies
+        most_lanes = min(report.options.n_seq, report.options.n_batch, self._lanes_in_memory(rounds=1))
         kind = Beams if min(options.num_beams, most_lanes) > 1 else SingleLane
         self.decoder: Decoder = (
             Surveyor(request.survey, opening, spell, self._processors, sampler, self._reply)
@@ -90,6 +92,11 @@ class Generation:
     def footprint(self) -> int:
         """The tokens of the context that it holds once its next round has run. Lanes share the prompt."""
         return self._opening_length + self._rounds * self.decoder.width
+
+    @property
+    def copies(self) -> int:
+        """The tokens that it holds beyond `footprint` where lanes cannot share the prompt."""
+        return self._opening_length * (self.decoder.width - 1)
 
     @property
     def has_begun(self) -> bool:
@@ -150,7 +157,8 @@ class Generation:
         elif self._rounds == self._positions_left or not lanes_that_fit:
             limit = "context_full"
         else:
-            self.decoder.narrow(lanes_that_fit)  # fewer beams are better than a reply cut short
+            # Fewer beams are better than a reply cut short.
+            self.decoder.narrow(min(lanes_that_fit, self._lanes_in_memory(self._rounds + 1)))
         advance = self.decoder.advance(logits, limit)
         self._first_token = self._first_token or time.perf_counter()
         self._send_news()
@@ -177,6 +185,11 @@ class Generation:
         self._end()
         self._emit(Failed(message))
 
+    def _lanes_in_memory(self, rounds: int) -> int:
+        if self._room_for_copies is None:
+            return self._n_ctx
+        return (self._n_ctx + self._room_for_copies) // (self._opening_length + rounds)
+
     def _end(self) -> None:
         self.decoder.settle()
         self._send_news(last=True)
@@ -190,6 +203,11 @@ class Generation:
         asked, kept, loaded = self._request.sampling.num_beams, self.decoder.width, self._load_options
         if kept == asked:
             return ()
+        if self._lanes_in_memory(self._rounds + 1) <= kept < min(loaded.n_seq, loaded.n_batch):
+            return (
+                f"num_beams was cut from {asked} to {kept}, as each beam holds its own copy of the prompt "
+                "here, and memory has room for no more. Shorten the prompt, or use a GGUF file of the model.",
+            )
         if kept < min(loaded.n_seq, loaded.n_batch):
             cause, remedy = f"beams share the context of {self._n_ctx:,} tokens", "a larger --n-ctx"
         elif kept == loaded.n_seq:

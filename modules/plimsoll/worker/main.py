@@ -42,7 +42,7 @@ def run(channel: Channel[Answer, Command]) -> None:
         model = load_model(load.facts, load.options, load.hardware, work)
         channel.send(Stage("Warming up"))
         outbox = Outbox(channel.send)
-        scheduler = Scheduler(model, outbox.post)
+        scheduler = Scheduler(model, outbox.post, load.spare_tokens)
         scheduler.warm_up()
         scheduler.has_news = channel.has_message
         scheduler.drafting, report = set_up_drafting(load, model, load_model, work)

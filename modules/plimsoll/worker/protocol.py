@@ -32,6 +32,7 @@ class Load:
     prompt_cache: Path | None = None  # the folder of the prefix cache's disk tier
     token_bytes: float = 0  # about what the state of one token takes
     window: int | None = None  # a sliding window, beyond which an export leaves tokens out
+    spare_tokens: int | None = None  # of cache beyond the context's that there is memory for, if it is known
 
 
 @dataclass(frozen=True)

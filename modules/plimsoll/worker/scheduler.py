@@ -39,12 +39,16 @@ class Scheduler:
     """A prompt that is soon asked again gives the same logits, so that the same seed gives the same text:
     either those logits are kept, or its last token runs apart from the chunks before."""
 
-    def __init__(self, model: Model, emit: Callable[[int, WorkerEvent], None]) -> None:
+    def __init__(
+        self, model: Model, emit: Callable[[int, WorkerEvent], None], spare_tokens: int | None = None
+    ) -> None:
+        """`spare_tokens` is the room beside the context for beams' copies of their prompts."""
         options = model.report.options
         assert options.n_ctx
         self._model = model
         self._emit = emit
         self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
+        self._room_for_copies = spare_tokens if model.report.forks_copy else None
         self._most_lanes = min(options.n_seq, options.n_batch)
         self.cache = PrefixCache(model, options.n_seq)
         self.drafting: Drafting | None = None
@@ -81,7 +85,13 @@ class Scheduler:
         try:
             emit = partial(self._emit, request.id)
             generation = Generation(
-                request, self._model, self._constraints, emit, self.drafting, self._imports
+                request,
+                self._model,
+                self._constraints,
+                emit,
+                self.drafting,
+                self._imports,
+                self._room_for_copies,
             )
         except Exception as error:
             self._emit(request.id, Failed(failure_message(error), isinstance(error, PlimsollError)))
@@ -126,16 +136,19 @@ class Scheduler:
         for generation, its_logits in logits.items():
             self._advance(generation, its_logits)
 
-    def _held(self) -> int:
-        return sum(generation.footprint for generation in self._running)
+    def _held(self, *joining: Generation) -> int:
+        """Copies take from the context only what they lack beside it."""
+        generations = [*self._running, *joining]
+        held = sum(generation.footprint for generation in generations)
+        if self._room_for_copies is None:
+            return held
+        return held + max(0, sum(generation.copies for generation in generations) - self._room_for_copies)
 
     def _admit(self) -> None:
         while self._waiting:
             first = self._waiting[0]
             lanes = first.decoder.width + sum(generation.decoder.width for generation in self._running)
-            if self._running and (
-                lanes > self._most_lanes or self._held() + first.footprint + _HEADROOM > self._n_ctx
-            ):
+            if self._running and (lanes > self._most_lanes or self._held(first) + _HEADROOM > self._n_ctx):
                 return
             self._running.append(self._waiting.popleft())
 

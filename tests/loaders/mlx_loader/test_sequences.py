@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,6 +27,37 @@ def test_sequences_share_one_pass_and_give_what_they_would_alone(make, config_na
     model._network = lambda tokens, cache: shapes.append(tokens.shape) or network(tokens, cache=cache)
     np.testing.assert_allclose(read_then_write(model, prompts), alone, atol=1e-3)
     assert shapes == [(1, 29), (1, 1), (1, 8), (3, 1)]
+
+
+def test_a_fork_comes_to_hold_its_own_copy_and_the_report_says_so(make):
+    import mlx.core as mx
+
+    def held():
+        mx.synchronize()
+        return mx.get_active_memory()
+
+    made = make()
+    model = made.load()
+    read_then_write(model, [made.prompt(200)])
+    model.fork(0, 1)
+    model.forward([Step(seq, [seq], True) for seq in (0, 1)])[0].all()
+    before = held()
+    model.drop(1)
+    between = held()
+    model.drop(0)
+    assert model.report.forks_copy and before - between == pytest.approx(between - held(), rel=0.1)
+    assert not make("MambaConfig", hidden_size=32, num_hidden_layers=1).load().report.forks_copy
+
+
+def test_a_state_that_metal_s_kernel_would_cut_short_is_not_given_to_it(make, monkeypatch):
+    from mlx_lm.models import ssm
+
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_heads": 4, "head_dim": 16, "n_groups": 1}
+    made = make("Mamba2Config", state_size=16, chunk_size=8, **sizes)
+    model, prompt = made.load(), made.prompt(9)
+    on_metal = {"default_device": lambda: ssm.mx.gpu, "metal": SimpleNamespace(is_available=lambda: True)}
+    monkeypatch.setattr(ssm, "mx", SimpleNamespace(**vars(ssm.mx) | on_metal))
+    np.testing.assert_allclose(read_then_write(model, [prompt])[0], made.expected_logits(prompt), atol=1e-3)
 
 
 def test_a_quantised_cache_is_smaller_and_nearly_the_same(make):

@@ -42,7 +42,7 @@ def count_calls(module):
 @pytest.mark.parametrize("family", sorted(families.PACKED))
 def test_packed(family):
     model = Checked(small_network(family))
-    assert isinstance(model.caches, PackedCaches)
+    assert isinstance(model.caches, PackedCaches) and not model.caches.forks_copy
     exercise(model)
 
 
@@ -63,6 +63,7 @@ def test_stacked(family):
 def test_in_turn(family):
     model = Checked(small_network(family))
     assert isinstance(model.caches, SeparateCaches)
+    assert model.caches.forks_copy == (family not in ("mamba", "mamba2", "falcon_mamba"))
     exercise(model)
 
 

@@ -28,6 +28,11 @@ def duplicate(cache: Cache) -> Cache:
     return [_duplicate_layer(layer) for layer in cache]
 
 
+def holds_keys(cache: Cache) -> bool:
+    """Or only recurrent states, which do not grow."""
+    return any(type(layer) is not ArraysCache for layer in leaves(cache))
+
+
 def keeps_every_token(layer: Any) -> bool:
     return type(layer) in (KVCache, QuantizedKVCache)
 

@@ -4,11 +4,14 @@ from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
+from mlx_lm.models import ssm
+from mlx_lm.models.ssm import ssm_update_kernel
 
 from plimsoll.loaders.mlx.config import Config
 
 
 def correct_layers(network: Any, config: Config) -> None:
+    ssm.ssm_update_kernel = _step_of_mamba2
     architecture = config.get("model_type")
     if architecture in ("mamba", "mamba2", "falcon_mamba"):
         for layer in network.modules():
@@ -24,6 +27,12 @@ def correct_layers(network: Any, config: Config) -> None:
     if architecture == "glm":
         for block in network.layers:
             block.self_attn.rope.dims = int(block.self_attn.head_dim * config["partial_rotary_factor"])
+
+
+def _step_of_mamba2(*arguments: Any) -> Any:
+    """mlx-lm's Metal kernel deals a state out to 32 threads, and leaves out what is left over."""
+    state_size = arguments[2].shape[-1]
+    return (ssm.ssm_attn if state_size % 32 else ssm_update_kernel)(*arguments)
 
 
 class _GroupedNorm(nn.Module):  # type: ignore[misc]

@@ -21,7 +21,7 @@ class MlxSequences:
         self.tokenizer = tokenizer
         self.vocabulary_size = trials.vocabulary_size(network, empty)
         self.always_rewinds = all(map(caches.keeps_every_token, caches.leaves(empty)))
-        self.report = replace(report, checks_drafts=self.always_rewinds)
+        self.report = replace(report, checks_drafts=self.always_rewinds, forks_copy=caches.holds_keys(empty))
         batching.route_attention(network)
         self.batches = trials.can_batch(network, empty)
         self.gives_heads = mx.default_device().type == mx.gpu

@@ -21,6 +21,9 @@ class Caches(Protocol):
     @property
     def checks_drafts(self) -> bool: ...
 
+    @property
+    def forks_copy(self) -> bool: ...
+
     def run(self, steps: Sequence[Step]) -> Tensor | None:
         """A row of logits for each of the steps' `outputs`."""
 
@@ -44,6 +47,7 @@ class AlwaysRewinding(ABC):
 
     always_rewinds = True
     checks_drafts = False
+    forks_copy = False
 
     @abstractmethod
     def rewind(self, seq: int, keep: int) -> bool: ...

@@ -39,6 +39,7 @@ class SeparateCaches:
         family, layers = model.config.get_text_config().model_type, self._empty.layers
         self.always_rewinds = all(type(layer) in (DynamicLayer, DummyLayer) for layer in layers)
         self.checks_drafts = self.always_rewinds
+        self.forks_copy = any(isinstance(layer, DynamicLayer) for layer in layers)
         self._pattern: DynamicCache | None = None
         self._stacks = self.always_rewinds and family in families.STACKED | families.PACKED
         # A recurrent family that is not listed may keep a part of its state elsewhere.

@@ -15,7 +15,7 @@ from plimsoll.loaders.transformers.devices import MetalHoard, input_device, wait
 
 class TorchSequences:
     def __init__(self, model: Network, caches: Caches, tokenizer: Tokenizer, report: LoadReport) -> None:
-        self.report = replace(report, checks_drafts=caches.checks_drafts)
+        self.report = replace(report, checks_drafts=caches.checks_drafts, forks_copy=caches.forks_copy)
         self.tokenizer = tokenizer
         self.vocabulary_size: int = model.config.get_text_config(decoder=True).vocab_size
         self.always_rewinds = caches.always_rewinds
