@@ -7,6 +7,7 @@ from torch.overrides import TorchFunctionMode
 
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.packed.causal import PackedCaches
+from plimsoll.loaders.transformers.separate import SeparateCaches
 from tests.loaders.transformers_loader.networks import small_network, tokens
 
 
@@ -46,3 +47,13 @@ def test_a_token_takes_one_upload_and_reads_nothing_back(family):
 )
 def test_later_layers_add_no_uploads(steps):
     assert 1 < uploads("llama", 1, steps) == uploads("llama", 3, steps)
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_a_chunk_of_a_prompt_gives_the_head_no_empty_tensor(packed):
+    network, rows = small_network("llama").to("meta"), []
+    network.lm_head.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
+    caches = PackedCaches(network, 512, eager=False) if packed else SeparateCaches(network)
+    with torch.inference_mode():
+        caches.run([Step(0, tokens(9), False)])
+    assert rows == [1]

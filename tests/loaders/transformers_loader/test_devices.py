@@ -58,7 +58,7 @@ def test_what_is_quantised_on_a_cpu_stays_in_memory(folder, load_without_room):
 def test_the_layers_that_overflow_a_card_are_not_quantised(folder, load, monkeypatch):
     """The card is chosen as on CUDA. Then the CPU takes its place, and fetches the other layers."""
     network = save_small("llama", folder, num_hidden_layers=12, **QUANTISABLE)
-    room = {"device_map": "auto", "max_memory": {0: MIB, "cpu": GIB}}
+    room = {"device_map": "auto", "max_memory": {0: MIB // 2, "cpu": GIB}}
     monkeypatch.setattr(loading, "placement_arguments", lambda *_: dict(room))
 
     def with_the_cpu_for_the_card(*arguments):
@@ -66,10 +66,10 @@ def test_the_layers_that_overflow_a_card_are_not_quantised(folder, load, monkeyp
         return {name: torch.device("cpu") if place == 0 else place for name, place in places.items()}
 
     monkeypatch.setattr(loading, "place_by_name", with_the_cpu_for_the_card)
-    model = load(load_in_8bit=True, n_gpu_layers=0)
+    model = load(load_in_4bit=True, n_gpu_layers=0)
     first, *_, last = (layer.mlp.up_proj for layer in model.network.model.layers)
-    assert (type(first).__name__, type(last), last.weight.is_meta) == ("Linear8bitLt", torch.nn.Linear, True)
-    assert error_of(model, network) < 0.05
+    assert (type(first).__name__, type(last), last.weight.is_meta) == ("Linear4bit", torch.nn.Linear, True)
+    assert error_of(model, network) < 0.3
 
 
 def test_mxfp4_is_widened_even_where_the_hub_s_kernels_could_run(folder, load, monkeypatch):

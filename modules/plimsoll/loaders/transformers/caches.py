@@ -25,7 +25,7 @@ class Caches(Protocol):
     def forks_copy(self) -> bool: ...
 
     def run(self, steps: Sequence[Step]) -> Tensor | None:
-        """A row of logits for each of the steps' `outputs`."""
+        """A row of logits for each of the steps' `outputs`. If there are none, it means nothing."""
 
     def rewind(self, seq: int, keep: int) -> bool: ...
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from plimsoll.core.units import MIB
-from plimsoll.loaders.transformers.caches import Network
+from plimsoll.loaders.transformers.caches import Network, Tensor
 
 _MOST_HOARDED = 512 * MIB
 
@@ -16,6 +16,12 @@ def input_device(model: Network) -> torch.device:
         return model.device
     running = (place for place in model.hf_device_map.values() if place not in ("cpu", "disk"))
     return torch.device(next(running, "cpu"))
+
+
+def no_logits(device: torch.device) -> int | Tensor:
+    """`logits_to_keep` for a step that wants none. On a GPU that is one row all the same: it costs little
+    there, and several of Metal's operations abort on an empty tensor."""
+    return torch.empty(0, dtype=torch.long) if device.type == "cpu" else 1
 
 
 def wait_for_gpus() -> None:

@@ -1,7 +1,7 @@
 """Quantising with bitsandbytes a model that may not fit on the cards.
 
-accelerate cannot fetch an offloaded layer that is quantised. transformers leaves such layers plain, but only
-if it is told by name where each goes: with "auto" it quantises them all before it places any.
+An offloaded layer loses its scales in 4-bit, and in 8-bit too if it is on disk. transformers leaves such
+layers plain, but only if it is told where each goes: with "auto" it quantises all before it places any.
 """
 
 import copy

@@ -21,7 +21,7 @@ from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.cache_copies import copy_cache, restored, take_snapshot
 from plimsoll.loaders.transformers.cache_states import adopted_cache, can_be_saved, export_cache
 from plimsoll.loaders.transformers.caches import Network, Tensor
-from plimsoll.loaders.transformers.devices import input_device
+from plimsoll.loaders.transformers.devices import input_device, no_logits
 
 # Recording keeps a whole state for each token.
 _MOST_RECORDED = 16
@@ -172,7 +172,7 @@ class SeparateCaches:
         **inputs: Any,
     ) -> Tensor:
         if "logits_to_keep" in self._parameters:
-            inputs["logits_to_keep"] = outputs or torch.empty(0, dtype=torch.long)
+            inputs["logits_to_keep"] = outputs or no_logits(self._device)
         if "position_ids" in self._parameters:
             inputs["position_ids"] = positions.to(self._device)
         ids = torch.tensor(tokens, device=self._device)

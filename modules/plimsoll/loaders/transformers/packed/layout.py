@@ -8,6 +8,7 @@ import torch
 
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers.caches import Tensor
+from plimsoll.loaders.transformers.devices import no_logits
 from plimsoll.loaders.transformers.packed.attention import Reading
 from plimsoll.loaders.transformers.packed.groups import Reader, make_groups
 from plimsoll.loaders.transformers.packed.pool import Pool, as_index
@@ -46,13 +47,15 @@ def lay_out(steps: Sequence[Step], pool: Pool, device: torch.device) -> Layout:
         at for step, place in zip(steps, places, strict=True) for at in place[len(place) - step.outputs :]
     ]
     # A list of places would be copied to the GPU just before the head, and that waits for all the layers.
-    ends_the_row = wanted and wanted[0] == len(tokens) - len(wanted)
+    kept = no_logits(device)
+    if wanted:
+        kept = len(wanted) if wanted[0] == len(tokens) - len(wanted) else torch.tensor(wanted)
     inputs = torch.tensor([tokens, positions], device=device)
     return Layout(
         inputs[:1],
         inputs[1],
         places,
-        len(wanted) if ends_the_row else torch.tensor(wanted, dtype=torch.long),
+        kept,
         Reading(
             pool,
             as_index(np.concatenate(new_cells), device),
