@@ -2,13 +2,15 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from plimsoll.core.hardware import Gpu, Hardware
+from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB
 from plimsoll.loaders.transformers.placement import describe, placement_arguments
-from plimsoll.loaders.transformers.precision import Runtime, Traits, settle
+from plimsoll.loaders.transformers.precision import Runtime, Traits, count_parameters, settle
 from plimsoll.options.load import LoadOptions
 
 OLD_PC = Hardware("Linux", "x86_64", "Core i7-8700", 6, 16 * GIB, 12 * GIB, cpu_features=frozenset({"avx2"}))
@@ -99,6 +101,12 @@ def test_what_cannot_work_is_corrected_with_one_notice(computer, traits, asked, 
     assert result.options.given().items() >= corrected.items()
     (notice,) = result.notices
     assert says in notice
+
+
+def test_mxfp4_is_not_widened_to_a_float32_that_would_not_fit():
+    facts = ModelFacts("gpt-oss", Path(), "safetensors", size_bytes=2 * GIB)
+    traits = Traits("gpt_oss", count_parameters(facts, "mxfp4"), "mxfp4")
+    assert settled("old PC", traits).options.dtype == "bfloat16"
 
 
 def test_flash_attention_is_used_where_it_can_run():

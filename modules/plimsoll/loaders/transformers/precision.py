@@ -52,6 +52,8 @@ class Settled:
 
 def count_parameters(facts: ModelFacts, quantisation: str | None) -> int:
     """From the size of the files, which is near enough to choose a number format by."""
+    if quantisation == "mxfp4":  # two to a byte, and each is widened
+        return facts.size_bytes * 2
     if quantisation:
         return facts.size_bytes if quantisation == "fp8" else facts.size_bytes // 2
     return facts.size_bytes // (2 if facts.quant in ("bfloat16", "float16") else 4)
