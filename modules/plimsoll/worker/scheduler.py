@@ -12,9 +12,9 @@ from plimsoll.core.events import Failed, Queued, WorkerEvent
 from plimsoll.loaders.heavy import MOST_DRAFTED, Logits, Model, Step, Tiling
 from plimsoll.loaders.sight import block_length, is_cell
 from plimsoll.options.sampling import SamplingOptions
-from plimsoll.processes.service import as_plain_error
 from plimsoll.worker.constraints.constraint import Constraints
 from plimsoll.worker.drafting.guesser import Drafting
+from plimsoll.worker.failures import failure_message
 from plimsoll.worker.first_logits import FirstLogits
 from plimsoll.worker.generation import Generation
 from plimsoll.worker.pace import Pace
@@ -39,12 +39,16 @@ class Scheduler:
     """A prompt that is soon asked again gives the same logits, so that the same seed gives the same text:
     either those logits are kept, or its last token runs apart from the chunks before."""
 
-    def __init__(self, model: Model, emit: Callable[[int, WorkerEvent], None]) -> None:
+    def __init__(
+        self, model: Model, emit: Callable[[int, WorkerEvent], None], spare_tokens: int | None = None
+    ) -> None:
+        """`spare_tokens` is the room beside the context for beams' copies of their prompts."""
         options = model.report.options
         assert options.n_ctx
         self._model = model
         self._emit = emit
         self._n_ctx, self._n_batch = options.n_ctx, options.n_batch
+        self._room_for_copies = spare_tokens if model.report.forks_copy else None
         self._most_lanes = min(options.n_seq, options.n_batch)
         self.cache = PrefixCache(model, options.n_seq)
         self.drafting: Drafting | None = None
@@ -81,10 +85,16 @@ class Scheduler:
         try:
             emit = partial(self._emit, request.id)
             generation = Generation(
-                request, self._model, self._constraints, emit, self.drafting, self._imports
+                request,
+                self._model,
+                self._constraints,
+                emit,
+                self.drafting,
+                self._imports,
+                self._room_for_copies,
             )
         except Exception as error:
-            self._emit(request.id, Failed(str(as_plain_error(error)), isinstance(error, PlimsollError)))
+            self._emit(request.id, Failed(failure_message(error), isinstance(error, PlimsollError)))
             return
         self._waiting.append(generation)
         self._admit()
@@ -117,7 +127,7 @@ class Scheduler:
             self.cache.shrink_idle_to(self._n_ctx - self._held() - drafted)
             logits = self._run(plan)
         except Exception as error:
-            message = str(as_plain_error(error))
+            message = failure_message(error)
             for generation in involved:
                 self._fail(generation, message)
             return
@@ -126,16 +136,19 @@ class Scheduler:
         for generation, its_logits in logits.items():
             self._advance(generation, its_logits)
 
-    def _held(self) -> int:
-        return sum(generation.footprint for generation in self._running)
+    def _held(self, *joining: Generation) -> int:
+        """Copies take from the context only what they lack beside it."""
+        generations = [*self._running, *joining]
+        held = sum(generation.footprint for generation in generations)
+        if self._room_for_copies is None:
+            return held
+        return held + max(0, sum(generation.copies for generation in generations) - self._room_for_copies)
 
     def _admit(self) -> None:
         while self._waiting:
             first = self._waiting[0]
             lanes = first.decoder.width + sum(generation.decoder.width for generation in self._running)
-            if self._running and (
-                lanes > self._most_lanes or self._held() + first.footprint + _HEADROOM > self._n_ctx
-            ):
+            if self._running and (lanes > self._most_lanes or self._held(first) + _HEADROOM > self._n_ctx):
                 return
             self._running.append(self._waiting.popleft())
 
@@ -270,7 +283,7 @@ class Scheduler:
             else:
                 self._follow(generation, parents)
         except Exception as error:
-            self._fail(generation, str(as_plain_error(error)))
+            self._fail(generation, failure_message(error))
 
     def _follow(self, generation: Generation, parents: Sequence[int]) -> None:
         """Gives each lane its parent's slot, or a copy where a parent has several children."""

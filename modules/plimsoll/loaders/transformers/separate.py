@@ -21,6 +21,7 @@ from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.cache_copies import copy_cache, restored, take_snapshot
 from plimsoll.loaders.transformers.cache_states import adopted_cache, can_be_saved, export_cache
 from plimsoll.loaders.transformers.caches import Network, Tensor
+from plimsoll.loaders.transformers.devices import input_device, no_logits
 
 # Recording keeps a whole state for each token.
 _MOST_RECORDED = 16
@@ -29,7 +30,7 @@ _MOST_RECORDED = 16
 class SeparateCaches:
     def __init__(self, model: Network) -> None:
         self._model = model
-        self._device = model.device
+        self._device = input_device(model)
         self._caches: dict[int, DynamicCache] = {}
         self._lengths: dict[int, int] = {}
         self._positions = Positions()
@@ -38,6 +39,7 @@ class SeparateCaches:
         family, layers = model.config.get_text_config().model_type, self._empty.layers
         self.always_rewinds = all(type(layer) in (DynamicLayer, DummyLayer) for layer in layers)
         self.checks_drafts = self.always_rewinds
+        self.forks_copy = any(isinstance(layer, DynamicLayer) for layer in layers)
         self._pattern: DynamicCache | None = None
         self._stacks = self.always_rewinds and family in families.STACKED | families.PACKED
         # A recurrent family that is not listed may keep a part of its state elsewhere.
@@ -170,7 +172,7 @@ class SeparateCaches:
         **inputs: Any,
     ) -> Tensor:
         if "logits_to_keep" in self._parameters:
-            inputs["logits_to_keep"] = outputs or torch.empty(0, dtype=torch.long)
+            inputs["logits_to_keep"] = outputs or no_logits(self._device)
         if "position_ids" in self._parameters:
             inputs["position_ids"] = positions.to(self._device)
         ids = torch.tensor(tokens, device=self._device)
