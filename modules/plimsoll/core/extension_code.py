@@ -5,6 +5,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import sys
+import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -47,3 +48,13 @@ def forget_modules(folder: Path) -> None:
 
 def _package_name(folder: Path) -> str:
     return f"plimsoll_extension_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+
+
+def place_of(error: BaseException, folder: Path | None) -> str:
+    """The last line of the extension's own that `error` passed, in brackets after a space; or nothing."""
+    if not folder or isinstance(error, SyntaxError):  # whose own words have the place
+        return ""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if (path := Path(frame.filename)).is_relative_to(folder):
+            return f" ({path.relative_to(folder)}, line {frame.lineno})"
+    return ""

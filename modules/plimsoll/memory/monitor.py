@@ -16,8 +16,6 @@ from plimsoll.memory.pressure import nearness_to_the_edge, seconds_to_the_edge
 from plimsoll.memory.sampler import Sampler
 from plimsoll.memory.samples import MemorySample, ModelSample, Samples
 
-__all__ = ["MemorySample", "Monitor"]
-
 _log = logging.getLogger(__name__)
 HISTORY_SECONDS = 300
 # The shortest waits between glances at the memory that is left, while it is filling and otherwise.

@@ -5,12 +5,12 @@ import importlib.metadata
 import shlex
 import sys
 import threading
-import traceback
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.extension_code import place_of
 from plimsoll.core.installation import Installation
 from plimsoll.core.text import whole_characters
 from plimsoll.plugins.secrets import without_secrets
@@ -41,7 +41,7 @@ def describe_fault(error: BaseException, folder: Path | None) -> str:
     except Exception:
         words = ""
     if not isinstance(error, PlimsollError):
-        words = f"{type(error).__name__}: {words}".strip(": ").rstrip(".") + _place(error, folder)
+        words = f"{type(error).__name__}: {words}".strip(": ").rstrip(".") + place_of(error, folder)
     words = whole_characters(words if len(words) <= _LONGEST else f"{words[:_LONGEST]}…")
     return words if words.endswith((".", "…", "?")) else f"{words}."
 
@@ -77,17 +77,8 @@ def install_advice(folder: Path, requirements: list[str]) -> str:
 
 
 def _missing(error: ModuleNotFoundError, folder: Path | None) -> str:
-    opening = f"{error}{_place(error, folder)}."
+    opening = f"{error}{place_of(error, folder)}."
     if folder and (missing := missing_requirements(folder)):
         return f"{opening} {install_advice(folder, missing)}"
     command = shlex.join([sys.executable, "-m", "pip", "install"])
     return f"{opening} Install the package that has it with: {command} PACKAGE"
-
-
-def _place(error: BaseException, folder: Path | None) -> str:
-    if not folder or isinstance(error, SyntaxError):  # whose own words have the place
-        return ""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if (path := Path(frame.filename)).is_relative_to(folder):
-            return f" ({path.relative_to(folder)}, line {frame.lineno})"
-    return ""

@@ -1,7 +1,6 @@
 """Extensions' logits processors. One that fails is dropped, and the reply goes on without it."""
 
 import json
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import ProcessorFailed
-from plimsoll.core.extension_code import forget_modules
+from plimsoll.core.extension_code import forget_modules, place_of
 from plimsoll.extension.logits import Tokenizer, Tokens
 from plimsoll.loaders.heavy import ArrayLogits, Logits, Model, Scores
 from plimsoll.worker.protocol import Processor
@@ -147,7 +146,4 @@ def _words(error: BaseException, folder: Path | None) -> str:
         return words
     if not isinstance(error, ModuleNotFoundError):
         words = f"{type(error).__name__}: {words}".strip(": ").rstrip(".")
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if folder and (path := Path(frame.filename)).is_relative_to(folder):
-            return f"{words} ({path.relative_to(folder)}, line {frame.lineno})"
-    return words
+    return words + place_of(error, folder)

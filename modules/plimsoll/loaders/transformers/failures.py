@@ -8,6 +8,7 @@ import transformers
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
+from plimsoll.core.wording import some_of
 from plimsoll.loaders.out_of_memory import is_out_of_memory
 
 _FETCH_AGAIN = "Download the model again."
@@ -53,12 +54,10 @@ def explain(facts: ModelFacts, error: Exception) -> PlimsollError:
 def require_all_weights(facts: ModelFacts, loading_info: Mapping[str, Any]) -> None:
     """transformers fills what it does not find with random numbers."""
     if missing := sorted(loading_info["missing_keys"]):
-        raise cannot_load(facts, f"its files lack the weights {_some(missing)}", _FETCH_AGAIN)
+        raise cannot_load(facts, f"its files lack the weights {some_of(missing, 1)}", _FETCH_AGAIN)
     if misshapen := sorted(name for name, *_ in loading_info["mismatched_keys"]):
         raise cannot_load(
-            facts, f"the weights {_some(misshapen)} are not of the size that config.json says", _FETCH_AGAIN
+            facts,
+            f"the weights {some_of(misshapen, 1)} are not of the size that config.json says",
+            _FETCH_AGAIN,
         )
-
-
-def _some(names: list[str]) -> str:
-    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")

@@ -9,10 +9,10 @@ from plimsoll.catalog.hub_id import parse_hub_id
 from plimsoll.catalog.hub_search import HubModel
 from plimsoll.core.units import format_bytes
 from plimsoll.engine.hub import Offer
+from plimsoll.web.live.views import FORMAT_NAMES
 
 View = dict[str, Any]
 
-_FORMATS = {"gguf": "GGUF", "mlx": "MLX", "safetensors": "Safetensors", "pytorch": "PyTorch"}
 _VERDICTS = {"fits": "Fits", "tight": "Tight fit", "too_big": "Will not fit", None: "Cannot be loaded here"}
 
 
@@ -67,7 +67,7 @@ def conversions(app: App, name: str) -> list[View]:
 
 def _result(model: HubModel) -> View:
     downloads = f"{model.downloads:,} download{'' if model.downloads == 1 else 's'} a month"
-    return {"id": model.id, "details": [_FORMATS[model.kind], downloads], "gated": model.gated}
+    return {"id": model.id, "details": [FORMAT_NAMES[model.kind], downloads], "gated": model.gated}
 
 
 def _offer(offer: Offer) -> View:
@@ -92,7 +92,7 @@ def _target(target: Target) -> View:
     return {
         "format": target.format,
         "quant": target.quant,
-        "label": f"{_FORMATS[target.format]} {target.quant or 'at the same precision'} ({note})",
+        "label": f"{FORMAT_NAMES[target.format]} {target.quant or 'at the same precision'} ({note})",
         "usual": target.usual,
         "exists": target.exists,
         "requantises": target.requantises,

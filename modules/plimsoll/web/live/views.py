@@ -20,7 +20,13 @@ View = dict[str, Any]
 
 # A reply that was cut short says so in its notes.
 _ENDINGS = {"cancelled": "Stopped", "stop_string": "Met a stop string"}
-_FORMATS = {"gguf": "GGUF", "ggml": "GGML", "safetensors": "Safetensors", "pytorch": "PyTorch", "mlx": "MLX"}
+FORMAT_NAMES = {
+    "gguf": "GGUF",
+    "ggml": "GGML",
+    "safetensors": "Safetensors",
+    "pytorch": "PyTorch",
+    "mlx": "MLX",
+}
 _A_STARTER = ModelFacts("starter", Path("starter.gguf"), "gguf")
 
 
@@ -126,7 +132,7 @@ def _stage(stage: Stage | None) -> View | None:
 def _model(facts: ModelFacts, key: str) -> View:
     """`key` is what finds it in the catalog."""
     details = [
-        _FORMATS.get(facts.format) or facts.format[1:].upper(),
+        FORMAT_NAMES.get(facts.format) or facts.format[1:].upper(),
         facts.quant,
         format_bytes(facts.size_bytes),
         *(["Sees pictures"] if can_be_shown_pictures(facts) else []),
