@@ -152,15 +152,14 @@ class Planner:
             return replace(subject, draft_problem=str(error))
 
     def _hardware(self, afresh: bool) -> Hardware:
-        outgoing = [
-            status for status in self._loaded() if status.state == "ready" and status.pid and status.advice
-        ]
-        key = (time.monotonic() // _FRESH_SECONDS, [status.pid for status in outgoing])
+        outgoing = [status for status in self._loaded() if status.state in ("loading", "ready") and status.pid]
+        key = (time.monotonic() // _FRESH_SECONDS, [(status.pid, status.state) for status in outgoing])
         if afresh or not self._reading or self._reading[0] != key:
             hardware = refresh_hardware(self._loaders.hardware)
             for status in outgoing:
-                assert status.advice and status.pid
-                hardware = with_given_back(hardware, status.advice.plan, _private_bytes(status.pid))
+                assert status.pid
+                plan = status.advice.plan if status.advice and status.state == "ready" else None
+                hardware = with_given_back(hardware, plan, _private_bytes(status.pid))
             self._reading = (key, hardware)
         return self._reading[1]
 
@@ -183,11 +182,15 @@ class Planner:
             return self._dry_runs[facts]
 
 
-def with_given_back(hardware: Hardware, plan: Plan, private_bytes: int) -> Hardware:
-    """The reading as it will be once the model of `plan`, whose worker holds `private_bytes`, has gone."""
+def with_given_back(hardware: Hardware, plan: Plan | None, private_bytes: int) -> Hardware:
+    """The reading as it will be once the model of `plan`, whose worker holds `private_bytes`, has gone.
+
+    One that is still loading has no `plan` here, since nothing tells how much of a GPU it has taken so far.
+    """
+    pools = plan.pools if plan else ()
     # What Metal holds is wired, and shows neither as available nor as the worker's own.
-    freed = max([private_bytes, *(pool.cost.total for pool in plan.pools if pool.kind == "metal")])
-    on_cards = [pool.cost.total for pool in plan.pools if pool.kind == "card"] or [0] * len(hardware.gpus)
+    freed = max([private_bytes, *(pool.cost.total for pool in pools if pool.kind == "metal")])
+    on_cards = [pool.cost.total for pool in pools if pool.kind == "card"] or [0] * len(hardware.gpus)
     return replace(
         hardware,
         ram_available_bytes=min(hardware.ram_total_bytes, hardware.ram_available_bytes + freed),

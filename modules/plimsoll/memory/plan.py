@@ -113,7 +113,8 @@ def make_plan(subject: Subject, asked: LoadOptions) -> Plan:
 
     best = min(plans, key=drawback)
     if best is not plans[0]:
-        notices.append(f"So that it fits, {_describe_economy(plans[0].options, best.options)}.")
+        aim = "So that it fits" if best.verdict == "fits" else "To save memory"
+        notices.append(f"{aim}, {_describe_economy(plans[0].options, best.options)}.")
     return _with_notices(best, notices)
 
 
