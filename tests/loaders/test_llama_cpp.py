@@ -1,5 +1,8 @@
 import itertools
+import json
 import re
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -32,6 +35,26 @@ def test_with_a_gpu_in_reach_the_default_is_all_layers(smollm_gguf, monkeypatch)
         "RTX 3060, 31 of 31 layers",
         (),
     )
+
+
+@pytest.mark.parametrize(("layers", "asked"), [(0, []), (99, ["memory", "start"])])
+def test_a_gpu_is_touched_only_for_layers_that_go_to_it(tiny, request, layers, asked):
+    if Library().devices():
+        pytest.skip("the layers would go to the real GPU too")
+    command = [sys.executable, "-m", "tests.support.pretend_gpu", tiny.gguf("llama"), str(layers)]
+    answer = subprocess.run(command, cwd=request.config.rootpath, stdout=subprocess.PIPE, check=True).stdout
+    assert json.loads(answer) == [asked, layers > 0, 2]
+
+
+def test_a_back_end_that_finds_no_gpu_is_not_blamed_for_a_bad_file(tmp_path, monkeypatch):
+    import llama_cpp
+
+    library = Library()
+    error = b"ggml_cuda_init: failed to initialize CUDA: unknown error\n"
+    monkeypatch.setattr(llama_cpp, "llama_backend_init", lambda: library._on_log(4, error, None))
+    (tmp_path / "m.gguf").write_bytes(b"not a model")
+    with pytest.raises(PlimsollError, match=r"magic.* may be damaged"):
+        library.open_model(tmp_path / "m.gguf", llama_cpp.llama_model_default_params())
 
 
 def test_a_cpu_build_beside_a_gpu_says_so(smollm_gguf, monkeypatch):
@@ -83,15 +106,22 @@ def test_a_failure_that_only_the_log_tells_of_ends_the_worker(smollm_gguf, monke
     import llama_cpp
 
     model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256)
-    error = b"ggml_metal_synchronize: error: Insufficient Memory\n"
-    monkeypatch.setattr(llama_cpp, "llama_synchronize", lambda _: model._library._on_log(4, error, None))
+
+    def synchronize(_):
+        for line in (
+            b"ggml_metal_synchronize: error: command buffer 0 failed with status 5\n",
+            b"error: Insufficient Memory (00000008:kIOGPUCommandBufferCallbackErrorOutOfMemory)\n",
+        ):
+            model._library._on_log(4, line, None)
+
+    monkeypatch.setattr(llama_cpp, "llama_synchronize", synchronize)
     with pytest.raises(SystemExit, match="Insufficient Memory"):
         Runner(model).run([100])
 
 
 def test_a_long_chunk_gives_way_and_leaves_the_sequence_as_it_was(smollm_gguf, monkeypatch):
     monkeypatch.setattr("plimsoll.loaders.llama_cpp.sequences._ASKING_SECONDS", 0)
-    model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256, threads=1)
+    model = load_model("llama.cpp", ModelFacts("m", smollm_gguf, "gguf"), n_ctx=256, n_gpu_layers=0)
     chunk, asked = range(1000, 1000 + model.tile), itertools.count()
     model.forward([Step(0, [5, 6], False), Step(1, [5, 6], False)])
     assert not model.read_unless(Step(0, chunk, False), lambda: next(asked) == 100)

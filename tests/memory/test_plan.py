@@ -139,6 +139,22 @@ def test_metal_s_limit_moves_layers_to_the_cpu_although_there_is_memory(ask):
     assert plan.verdict == "fits" and 0 < plan.gpu_layers < 41
 
 
+@pytest.mark.parametrize("computer", [RTX_3060, IDLE_MAC])
+def test_no_gpu_layers_costs_what_it_would_without_the_gpu(ask, computer):
+    beside, without = (
+        ask("13b", each, n_gpu_layers=0).plan for each in (computer, replace(computer, gpus=()))
+    )
+    assert (beside.cost, beside.options) == (without.cost, without.options)
+
+
+def test_metal_holds_tied_embeddings_which_are_copied_unless_mapped(models):
+    facts, shape = models["8b"]
+    subject = Subject(facts, replace(shape, tied=True, output_bytes=0), all_loaders()["llama.cpp"], IDLE_MAC)
+    mapped, read = (make_plan(subject, LoadOptions(mmap=mmap)) for mmap in (True, False))
+    assert mapped.pools[1].cost.weights == mapped.cost.weights == subject.shape.weight_bytes
+    assert read.cost.weights == subject.shape.weight_bytes + shape.input_bytes
+
+
 def test_weights_that_the_cpu_rearranges_are_not_mapped_unless_asked_and_then_count_twice(ask):
     computer = replace(RTX_3060, gpus=())
     automatic, mapped = ask("13b", computer).plan, ask("13b", computer, mmap=True).plan

@@ -1,6 +1,5 @@
 """A GGUF embedding model, run by llama.cpp. It lives in a child process."""
 
-import ctypes
 from collections.abc import Sequence
 
 import llama_cpp
@@ -20,8 +19,7 @@ class Encoder:
     def __init__(self, facts: ModelFacts, options: LoadOptions) -> None:
         self._library = Library()
         of_model = llama_cpp.llama_model_default_params()
-        no_devices = (ctypes.c_void_p * 1)()
-        of_model.devices, of_model.n_gpu_layers = ctypes.addressof(no_devices), 0
+        of_model.n_gpu_layers = 0
         of_model.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE  # mapped, rearranged weights would count twice
         model = self._library.open_model(facts.path, of_model)
         tokens = batch_tokens(options.n_ctx or 0)

@@ -1,6 +1,7 @@
 """What llama.cpp takes for a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from plimsoll.core.hardware import Hardware
@@ -20,6 +21,7 @@ _CONTEXT_STEP = 256  # llama.cpp rounds the context up to this
 
 
 def placements(shape: ModelShape, options: LoadOptions, hardware: Hardware) -> Sequence[Mapping[str, Any]]:
+    hardware = _in_use(hardware, options)
     count = len(shape.layers)
     layers = options.n_gpu_layers
     in_ram = count if options.cpu_moe else options.n_cpu_moe
@@ -49,6 +51,7 @@ def placements(shape: ModelShape, options: LoadOptions, hardware: Hardware) -> S
 
 def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardware: Hardware) -> Footprint:
     assert options.n_ctx and options.cache_type
+    hardware = _in_use(hardware, options)
     count = len(shape.layers)
     gpu_layers = min(options.n_gpu_layers or 0, count + 1) if hardware.gpus else 0
     first = count + 1 - gpu_layers  # the output layer goes to the GPU first, then the layers from the last
@@ -62,12 +65,15 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
 
     batch = min(options.n_batch, cells)
     gpu = Cost()
-    moved = 0
+    moved = shared = 0
     if gpu_layers:
         kept_in_ram = sum(layer.expert_bytes for layer in shape.layers[first : options.n_cpu_moe or 0])
         moved = shape.output_bytes + sum(layer.weight_bytes for layer in shape.layers[first:]) - kept_in_ram
+        # Embeddings that are also the output layer are copied to the GPU, unless Metal can use their pages.
+        tied = shape.input_bytes if shape.tied else 0
+        shared = tied if hardware.apple_silicon and options.mmap else 0
         gpu = Cost(
-            weights=moved + (shape.input_bytes if shape.tied and not hardware.apple_silicon else 0),
+            weights=moved + tied,
             cache=cache(shape.layers[first:]),
             compute=_compute_buffer(shape, options, batch, cells) * len(hardware.gpus),
             runtime=_METAL_DRIVER if hardware.apple_silicon else _CARD_DRIVER * len(hardware.gpus),
@@ -85,7 +91,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     if not hardware.gpus:  # RAM is taken only where it is touched
         batch = min(batch, _largest_chunk_on_cpu(shape, options))
     host = Cost(
-        weights=weights + int(doubled),
+        weights=weights - shared + int(doubled),
         cache=cache(shape.layers[:first]) + 4 * CHECKPOINTS * shape.state_values,
         compute=_compute_buffer(shape, options, batch, cells) if first else _inputs(shape, batch, cells),
         runtime=_BARE_PROCESS
@@ -95,6 +101,10 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     projector = Cost(weights=shape.senses_bytes, compute=looking_bytes(shape.senses_bytes))
     host, gpu = (host, gpu + projector) if gpu_layers else (host + projector, gpu)
     return Footprint(host, gpu, gpu_layers, count + 1)
+
+
+def _in_use(hardware: Hardware, options: LoadOptions) -> Hardware:
+    return replace(hardware, gpus=()) if options.n_gpu_layers == 0 else hardware
 
 
 def _largest_chunk_on_cpu(shape: ModelShape, options: LoadOptions) -> int:

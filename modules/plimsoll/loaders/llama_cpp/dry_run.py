@@ -1,6 +1,5 @@
 """Has llama.cpp set a model up without allocating anything, to learn the true size of its caches."""
 
-import ctypes
 import re
 from pathlib import Path
 
@@ -18,10 +17,8 @@ class DryRun:
         """The values kept for each token, and for each sequence."""
         library = Library()
         parameters = llama_cpp.llama_model_default_params()
-        parameters.no_alloc = True
+        parameters.no_alloc, parameters.n_gpu_layers = True, 0
         parameters.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
-        no_devices = (ctypes.c_void_p * 1)()
-        parameters.devices = ctypes.addressof(no_devices)
         model = library.open_model(path, parameters)
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx, settings.n_batch, settings.n_ubatch = _TOKENS, _SEQUENCES, _SEQUENCES

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import llama_cpp
-from llama_cpp._ggml import libggml
+
+# ggml is reached through llama.cpp's own handle. `llama_cpp._ggml` opens a second copy, with its own devices.
+from llama_cpp.llama_cpp import _lib as libllama
 
 from plimsoll.core.errors import PlimsollError
 
 _WARNING, _ERROR, _CONTINUED = 3, 4, 5  # ggml_log_level
 _GPU, _INTEGRATED_GPU = 1, 2  # ggml_backend_dev_type
+_METAL_PREAMBLE = re.compile(r"command buffer \d+ failed")  # the cause is in the line after it
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Library:
         # llama.cpp may call it for as long as the process lives, so it must never be freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._callback))
         self.listen()
-        commit = ctypes.CFUNCTYPE(ctypes.c_char_p)(("ggml_commit", libggml))().decode()
+        commit = ctypes.CFUNCTYPE(ctypes.c_char_p)(("ggml_commit", libllama))().decode()
         self.version = f"{llama_cpp.llama_version().decode()}+{commit}".removesuffix("+unknown")
 
     def listen(self) -> None:
@@ -51,8 +55,11 @@ class Library:
         self.listen()
 
     def open_model(self, path: Path, parameters: Any) -> Any:
-        self.listen()
+        no_devices = (ctypes.c_void_p * 1)()
+        if not parameters.n_gpu_layers:  # a GPU would still be given buffers, and prompts to read
+            parameters.devices = ctypes.addressof(no_devices)
         llama_cpp.llama_backend_init()
+        self.listen()  # a back end that found no GPU has logged an error, which is not this file's
         if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
             return model
         if any("unknown" in line for line in self.errors):
@@ -65,7 +72,8 @@ class Library:
 
     def failure(self, what: str, advice: str) -> PlimsollError:
         """With the first error that the library has logged since the last failure, which is the cause."""
-        reason = f": {self.errors[0].split(': ', 1)[-1].rstrip('.')}" if self.errors else ""
+        causes = [line for line in self.errors if not _METAL_PREAMBLE.search(line)] or self.errors
+        reason = f": {causes[0].split(': ', 1)[-1].rstrip('.')}" if causes else ""
         self.errors.clear()
         return PlimsollError(f"llama.cpp {self.version} {what}{reason}. {advice}")
 
@@ -106,4 +114,4 @@ class Library:
 
 def _ggml(name: str, result: Any, *arguments: Any) -> Any:
     """llama-cpp-python has no bindings for ggml's device functions."""
-    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_{name}", libggml))
+    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_{name}", libllama))

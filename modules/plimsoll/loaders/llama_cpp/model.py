@@ -50,7 +50,7 @@ class _Override(ctypes.Structure):
 def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Work) -> LlamaSequences:
     assert options.n_ctx and options.cache_type
     library = Library()
-    devices = library.devices()
+    devices = [] if options.n_gpu_layers == 0 else library.devices()  # asking a card takes memory on it
     notices = []
     # The memory plan has left it automatic only if it saw no GPU.
     gpu_layers = 0 if not devices else _MOST_LAYERS if options.n_gpu_layers is None else options.n_gpu_layers
@@ -149,6 +149,7 @@ def _make_context(library: Library, model: Any, options: LoadOptions) -> Any:
         parameters.rope_freq_scale = (
             llama_cpp.llama_model_rope_freq_scale_train(model) * trained / parameters.n_ctx
         )
+    library.listen()
     if context := llama_cpp.llama_init_from_model(model, parameters):
         return context
     raise library.failure(

@@ -19,9 +19,7 @@ _CONTROL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNO
 def open_tokenizer(path: Path) -> "GgufTokenizer":
     library = Library()
     parameters = llama_cpp.llama_model_default_params()
-    parameters.vocab_only = True
-    no_devices = (ctypes.c_void_p * 1)()  # or it would take memory on each GPU
-    parameters.devices = ctypes.addressof(no_devices)
+    parameters.vocab_only, parameters.n_gpu_layers = True, 0
     return GgufTokenizer(library, library.open_model(path, parameters))
 
 
