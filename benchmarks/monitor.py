@@ -5,6 +5,7 @@ python benchmarks/monitor.py [--seconds 20] [--model MODEL]
 
 import argparse
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -37,7 +38,7 @@ class NearTheEdge(Linux):
 
 def cpu_seconds() -> float:
     """macOS does not tell threads' times apart by name, so there it is the whole process, and ioreg."""
-    if psutil.MACOS:
+    if sys.platform == "darwin":
         return sum(os.times()[:4])
     threads = (thread.ident for thread in threading.enumerate() if thread.name in THREADS)
     return sum(time.clock_gettime(time.pthread_getcpuclockid(ident)) for ident in threads if ident)

@@ -54,6 +54,8 @@ def pytest_configure(config):
     # Container images often set this, and every child process would then compile our source anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # Tests never free a model, and llama.cpp would abort at exit over one in a residency set of Metal's.
+    os.environ["GGML_METAL_NO_RESIDENCY"] = "1"
     os.environ["PLIMSOLL_CACHE_DIR"] = str(CACHE)
     os.environ["HF_HUB_CACHE"] = str(TEST_MODELS / "hub")
     os.environ["OLLAMA_MODELS"] = str(TEST_MODELS / "ollama")

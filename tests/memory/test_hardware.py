@@ -1,7 +1,8 @@
 import pytest
 
 from plimsoll.core.units import GIB
-from plimsoll.memory.hardware import limit_cores, limit_ram, parse_cpuinfo, read_hardware, visible_cards
+from plimsoll.memory.hardware import limit_cores, limit_ram, parse_cpuinfo, read_hardware
+from plimsoll.memory.nvidia import visible_cards
 
 
 def test_a_container_s_limit_bounds_memory_and_its_file_cache_counts_as_available():

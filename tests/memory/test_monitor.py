@@ -2,6 +2,7 @@
 
 import os
 import struct
+import sys
 from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from plimsoll.memory import linux, macos
 from plimsoll.memory.control_groups import cpu_quotas, memory_groups
 from plimsoll.memory.counters import Levels, ProcessCounters, Traffic
 from plimsoll.memory.gpu_activity import parse_ioreg, read_cards
-from plimsoll.memory.hardware import limit_ram, read_hardware
+from plimsoll.memory.hardware import limit_ram, read_hardware, refresh_hardware
 from plimsoll.memory.monitor import Monitor
 from plimsoll.memory.sampler import Sampler
 from plimsoll.memory.samples import GpuSample, ModelSample
@@ -84,12 +85,16 @@ def test_metal_s_activity():
     assert parse_ioreg("M2", "") == GpuSample("M2", None, None, None)
 
 
-def test_a_card_that_reports_no_memory_still_shows_its_activity():
+def test_a_card_that_reports_no_memory_still_shows_its_activity(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
     def memory(index):
         return [SimpleNamespace(total=12 * GIB, free=GIB)][index]
 
     nvml = SimpleNamespace(
         NVMLError=IndexError,
+        nvmlDeviceGetCount=lambda: 2,
+        nvmlDeviceGetUUID=str,
         nvmlDeviceGetHandleByIndex=int,
         nvmlDeviceGetMemoryInfo=memory,
         nvmlDeviceGetUtilizationRates=lambda index: SimpleNamespace(gpu=50),
@@ -97,6 +102,28 @@ def test_a_card_that_reports_no_memory_still_shows_its_activity():
     assert read_cards(nvml, ["a", "b"]) == (
         GpuSample("a", 12 * GIB, 11 * GIB, 0.5),
         GpuSample("b", None, None, 0.5),
+    )
+
+
+@pytest.mark.parametrize(("visible", "gibibytes"), [("1", [24]), ("1,0", [24, 8]), ("GPU-8", [8])])
+def test_the_plan_and_the_gauge_read_the_cards_that_cuda_uses(monkeypatch, visible, gibibytes):
+    nvml = SimpleNamespace(
+        NVMLError=KeyError,
+        nvmlInit=tuple,
+        nvmlShutdown=tuple,
+        nvmlDeviceGetCount=lambda: 3,
+        nvmlDeviceGetHandleByIndex={0: 8, 2: 24}.__getitem__,  # the one between is another user's
+        nvmlDeviceGetUUID="GPU-{}".format,
+        nvmlDeviceGetName=str,
+        nvmlDeviceGetMemoryInfo=lambda size: SimpleNamespace(total=size * GIB, free=0),
+        nvmlDeviceGetUtilizationRates=lambda _: SimpleNamespace(gpu=0),
+    )
+    monkeypatch.setitem(sys.modules, "pynvml", nvml)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    cards = refresh_hardware(PLAIN_LAPTOP).gpus
+    assert [card.total_bytes // GIB for card in cards] == gibibytes
+    assert read_cards(nvml, [card.name for card in cards]) == tuple(
+        GpuSample(str(size), size * GIB, size * GIB, 0) for size in gibibytes
     )
 
 

@@ -34,6 +34,19 @@ def test_a_crash_gives_signal_and_last_words_and_the_next_call_starts_afresh():
         assert service.call("getppid") == os.getpid()
 
 
+def test_a_child_that_ends_itself_runs_no_destructor_that_could_abort():
+    script = "import atexit, os; atexit.register(os.abort); raise SystemExit('No memory.')"
+    with module_service("builtins") as service, pytest.raises(ChildDied) as death:
+        service.call("exec", script)
+    assert str(death.value) == "The helper exited with status 1. Its last words: No memory."
+
+
+def test_cuda_counts_cards_as_the_plan_does(monkeypatch):
+    monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
+    with module_service("os") as service:
+        assert service.call("getenv", "CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+
+
 def test_a_call_that_takes_too_long_is_ended_and_its_answer_never_arrives():
     with module_service("time") as service:
         with pytest.raises(TimeoutError):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from plimsoll.core.hardware import Hardware
+from plimsoll.memory.nvidia import visible_handles
 from plimsoll.memory.samples import GpuSample
 
 _log = logging.getLogger(__name__)
@@ -60,8 +61,7 @@ def parse_ioreg(name: str, text: str) -> GpuSample:
 
 def read_cards(nvml: ModuleType, names: list[str]) -> tuple[GpuSample, ...]:
     cards = []
-    for index, name in enumerate(names):
-        handle = nvml.nvmlDeviceGetHandleByIndex(index)
+    for name, handle in zip(names, visible_handles(nvml), strict=True):
         total = used = busy = None
         with contextlib.suppress(nvml.NVMLError):  # a card that shares the system's memory reports none
             memory = nvml.nvmlDeviceGetMemoryInfo(handle)

@@ -6,7 +6,7 @@ import platform
 import re
 import resource
 import subprocess
-from collections.abc import Mapping
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import psutil
 
 from plimsoll.core.hardware import Gpu, Hardware
 from plimsoll.memory.control_groups import cpu_quotas, own_memory_groups
+from plimsoll.memory.nvidia import visible_handles
 
 _CAP_IPC_LOCK = 14
 
@@ -99,7 +100,9 @@ def parse_cpuinfo(text: str) -> tuple[str, frozenset[str]]:
 
 def _read_linux_cpu() -> tuple[str, int, frozenset[str]]:
     name, features = parse_cpuinfo(_read(Path("/proc/cpuinfo")))
-    allowed = len(psutil.Process().cpu_affinity())
+    allowed = os.cpu_count() or 1
+    if sys.platform == "linux":  # in the form that mypy understands, for when it runs on a Mac
+        allowed = len(os.sched_getaffinity(0))
     physical, quotas = (
         psutil.cpu_count(logical=False) or allowed,
         cpu_quotas(_read(Path("/proc/self/cgroup"))),
@@ -127,37 +130,19 @@ def _read_nvidia_cards() -> tuple[Gpu, ...]:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
         return ()
-    cards = {}
+    cards = []
     try:
-        for index in range(pynvml.nvmlDeviceGetCount()):
-            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-            name, identity = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetUUID(handle)
+        for handle in visible_handles(pynvml):
+            name = pynvml.nvmlDeviceGetName(handle)
             try:
                 memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-                cards[identity] = Gpu("cuda", name, memory.total, memory.free)
+                cards.append(Gpu("cuda", name, memory.total, memory.free))
             except pynvml.NVMLError:  # a card that shares the system's memory reports none
-                cards[identity] = Gpu("cuda", name, *read_ram(), shares_ram=True)
+                cards.append(Gpu("cuda", name, *read_ram(), shares_ram=True))
     except pynvml.NVMLError:
         pass
     finally:
         pynvml.nvmlShutdown()
-    return visible_cards(cards, os.environ.get("CUDA_VISIBLE_DEVICES"))
-
-
-def visible_cards(by_uuid: Mapping[str, Gpu], visible: str | None) -> tuple[Gpu, ...]:
-    """CUDA reads its variable as indexes or starts of UUIDs, up to the first that names no card."""
-    if visible is None or visible.startswith("MIG-"):
-        return tuple(by_uuid.values())
-    cards = []
-    for word in map(str.strip, visible.split(",")):
-        named = [
-            card
-            for index, (uuid, card) in enumerate(by_uuid.items())
-            if word == str(index) or (word.startswith("GPU-") and uuid.startswith(word))
-        ]
-        if not named:
-            break
-        cards.append(named[0])
     return tuple(cards)
 
 

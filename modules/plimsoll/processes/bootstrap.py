@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 
 from plimsoll.processes.channel import Channel, ChannelClosed
 
@@ -29,5 +30,22 @@ def _main(target: str, descriptor: str) -> None:
         getattr(importlib.import_module(module), function)(Channel(int(descriptor)))
 
 
+def _exit_status(target: str, descriptor: str) -> int:
+    try:
+        _main(target, descriptor)
+        return 0
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    return 1
+
+
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    status = 1
+    try:
+        status = _exit_status(*sys.argv[1:])
+    finally:
+        os._exit(status)  # past the libraries' destructors: llama.cpp's aborts if a model is on Metal

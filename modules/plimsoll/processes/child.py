@@ -20,6 +20,8 @@ from plimsoll.processes.channel import Channel, ChannelClosed, Received, Sent
 _log = logging.getLogger(__name__)
 _SOURCE_ROOT = Path(__file__).resolve().parents[2]
 _LAST_WORDS_SECONDS = 10  # an older warning would be mistaken for the cause
+# CUDA would count from the fastest card, and the memory plan, like nvidia-smi, counts by slot.
+_CARD_ORDER = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 class ChildDied(PlimsollError):
@@ -60,7 +62,7 @@ class Child(Generic[Sent, Received]):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": search_path, **(environment or {})},
+                env={**_CARD_ORDER, **os.environ, "PYTHONPATH": search_path, **(environment or {})},
                 encoding="utf-8",
                 errors="replace",
                 start_new_session=True,
