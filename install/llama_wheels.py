@@ -11,7 +11,7 @@ from install.computer import Computer
 from install.errors import SetupError
 from install.locks import FileLock
 from install.parts import Workshop
-from install.plan import LlamaBuild, compile_jobs
+from install.plan import LlamaBuild, cmake_include, compile_jobs
 from install.probe import read_cores_and_memory
 
 PACKAGE = "llama-cpp-python"
@@ -21,7 +21,7 @@ def wheel_name(version: str, trim: str, build: LlamaBuild, computer: Computer) -
     """Differs whenever the wheel would. The Python version is no part of it: the wheel suits them all."""
     inputs: list[object] = [computer.system, computer.machine, computer.system_version, build.index]
     if not build.index:
-        inputs += [trim, build.defines, computer.cmake_args, computer.cpu]
+        inputs += [cmake_include(trim, build), build.defines, computer.cmake_args, computer.cpu]
         if build.device == "CUDA" and computer.nvidia:
             inputs += [computer.nvidia.capabilities, computer.cuda_toolkit]
     return f"{version}-{build.device.lower()}-{digest(*inputs)}"
@@ -71,7 +71,7 @@ def _compile(shop: Workshop, build: LlamaBuild, work: Path) -> None:
     source = _unpacked_source(shop, work)
     trim = source / "plimsoll-trim.cmake"
     if not trim.exists():
-        shutil.copyfile(shop.checkout.llama_trim, trim)
+        trim.write_text(cmake_include(shop.checkout.llama_trim.read_text(), build))
     defines = (f"CMAKE_PROJECT_llama.cpp_INCLUDE={trim}", *build.defines)
     jobs = compile_jobs(build.device, *read_cores_and_memory())
     shop.packages.pip(

@@ -12,6 +12,7 @@ _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}  # by CUDA's major version
 _OLDEST_CARD = {11: (5, 0), 12: (6, 0), 13: (7, 5)}
 _BLACKWELL = (10, 0)  # needs CUDA 12.8
 _GIB = 2**30
+_NO_METAL = "GGML_METAL=OFF"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def plan_llama(computer: Computer) -> LlamaPlan:
     note = f"llama.cpp runs on the CPU only, although this computer has {gpu}. {cure}" if gpu else ""
     on_cpu = []
     if computer.has_compiler:
-        defines = ("GGML_METAL=OFF",) if computer.system == "macos" else ()
+        defines = (_NO_METAL,) if computer.system == "macos" else ()
         on_cpu.append(LlamaBuild("CPU", defines, note=note.strip()))
     if computer.system == "linux" or computer.apple_silicon:
         generic = f"llama.cpp is a generic build, slower than one compiled for this computer. {cure}"
@@ -128,9 +129,15 @@ def _llama_cure(computer: Computer) -> str:
             missing.append("NVIDIA's driver")
         elif not (computer.has_vulkan and computer.has_vulkan_sdk):
             missing.append(
-                "Vulkan (on Debian or Ubuntu: sudo apt install mesa-vulkan-drivers libvulkan-dev glslc)"
+                "Vulkan (on Debian or Ubuntu: "
+                "sudo apt install mesa-vulkan-drivers libvulkan-dev glslc spirv-headers)"
             )
     return f"Install {' and '.join(missing)}; the next start then rebuilds it." if missing else ""
+
+
+def cmake_include(trim: str, build: LlamaBuild) -> str:
+    """llama-cpp-python forces Metal on for every Mac, over any -D. Only a plain variable overrules it."""
+    return trim + ("set(GGML_METAL OFF)\n" if _NO_METAL in build.defines else "")
 
 
 def compile_jobs(device: str, cores: int, memory_bytes: int) -> int:

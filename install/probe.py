@@ -31,7 +31,7 @@ def read_computer(venv: Path) -> Computer:
 
 
 def _read_mac() -> Computer:
-    names = ("hw.optional.arm64", "kern.osproductversion", "machdep.cpu.brand_string")
+    names = ("kern.osproductversion", "machdep.cpu.brand_string", "hw.optional.arm64")  # Intel lacks the last
     # Without the Command Line Tools, /usr/bin/c++ is a stub that opens a dialog: never run it to find out.
     developer_folder = _output("/usr/bin/xcode-select", "-p").strip()
     return parse_mac(
@@ -58,7 +58,6 @@ def _read_linux(venv: Path) -> Computer:
     machine = os.uname().machine
     nvidia = _read_nvidia(venv / "plimsoll-nvidia.json")
     library_folders = (f"/usr/lib/{machine}-linux-gnu", "/usr/lib64", "/usr/lib")
-    headers = Path(os.environ.get("VULKAN_SDK", "/usr"), "include/vulkan/vulkan.h")
     compilers = (os.environ.get("CXX", "").partition(" ")[0], "c++", "g++", "clang++")
     return Computer(
         system="linux",
@@ -72,8 +71,14 @@ def _read_linux(venv: Path) -> Computer:
         cuda_toolkit=_read_cuda_toolkit() if nvidia else None,
         gpu_makers=read_gpu_makers(Path("/dev/dri"), Path("/sys/class/drm")),
         has_vulkan=any(Path(folder, "libvulkan.so.1").exists() for folder in library_folders),
-        has_vulkan_sdk=headers.exists() and shutil.which("glslc") is not None,
+        has_vulkan_sdk=has_vulkan_sdk(Path(os.environ.get("VULKAN_SDK", "/usr"))),
     )
+
+
+def has_vulkan_sdk(prefix: Path) -> bool:
+    """All that llama.cpp's Vulkan build asks for."""
+    headers = ("vulkan/vulkan.h", "spirv/unified1/spirv.hpp")
+    return all(Path(prefix, "include", name).exists() for name in headers) and bool(shutil.which("glslc"))
 
 
 def parse_cpuinfo(cpuinfo: str) -> str:

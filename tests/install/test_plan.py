@@ -8,7 +8,15 @@ from install.errors import SetupError
 from install.invocation import Loaders, when_to_install_loaders
 from install.llama_wheels import wheel_name
 from install.loaders import list_parts
-from install.plan import Unsupported, compile_jobs, plan_llama, plan_mlx, plan_torch, require_native_python
+from install.plan import (
+    Unsupported,
+    cmake_include,
+    compile_jobs,
+    plan_llama,
+    plan_mlx,
+    plan_torch,
+    require_native_python,
+)
 from tests.install import computers as a
 
 GIB = 2**30
@@ -58,7 +66,7 @@ def test_builds_of_llama_cpp_best_first(computer, expected):
         (a.STOCK_M2_MAC, "Apple GPU", "xcode-select --install"),
         (a.DRIVER_ONLY, "NVIDIA GPU", "CUDA toolkit"),
         (a.NOUVEAU, "NVIDIA GPU", "NVIDIA's driver"),
-        (a.RADEON, "AMD GPU", "Vulkan"),
+        (a.RADEON, "AMD GPU", "glslc spirv-headers"),
     ],
 )
 def test_a_cpu_build_beside_a_gpu_is_announced_with_the_cure(computer, gpu, cure):
@@ -145,6 +153,15 @@ def test_a_cached_wheel_is_keyed_on_version_flags_and_cpu_but_not_on_python():
     names = [name(a.LINUX), name(a.LINUX, version="1.1"), name(a.LINUX, trim="other"), *map(name, others)]
     assert len(set(names)) == len(names)
     assert name(replace(a.LINUX, python=(3, 13))) == name(a.LINUX)
+
+
+@pytest.mark.parametrize(
+    ("computer", "overruled"),
+    [(a.INTEL_MAC, True), (replace(a.M2_MAC, ignore_gpu=True), True), (a.M2_MAC, False), (a.LINUX, False)],
+)
+def test_a_cpu_build_on_a_mac_overrules_the_package_s_metal(computer, overruled):
+    text = cmake_include("trim\n", plan_llama(computer).builds[0])
+    assert text == ("trim\nset(GGML_METAL OFF)\n" if overruled else "trim\n")
 
 
 @pytest.mark.parametrize(

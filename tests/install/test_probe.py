@@ -5,7 +5,7 @@ import pytest
 
 from install.checkout import cache_folder
 from install.computer import Nvidia
-from install.probe import parse_cpuinfo, parse_nvidia_smi, read_computer, read_gpu_makers
+from install.probe import has_vulkan_sdk, parse_cpuinfo, parse_nvidia_smi, read_computer, read_gpu_makers
 from plimsoll.core.folders import Folders
 from tests.install.computers import RYZEN_CPUINFO
 
@@ -41,6 +41,15 @@ def test_gpu_makers(tmp_path, slot, vendor, has_node, makers):
     if has_node:
         (tmp_path / "dri/renderD128").touch()
     assert read_gpu_makers(tmp_path / "dri", tmp_path / "drm") == makers
+
+
+def test_compiling_for_vulkan_needs_the_spirv_headers_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    for name in ("bin/glslc", "include/vulkan/vulkan.h", "include/spirv/unified1/spirv.hpp"):
+        assert not has_vulkan_sdk(tmp_path)
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch(0o755)
+    assert has_vulkan_sdk(tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA cards are looked for on Linux only")
