@@ -43,7 +43,8 @@ def embed(app: App, call: Call, body: EmbeddingRequest) -> Json:
         raise ApiError(f"{embedded.model} has only {width} dimensions. Ask for no more.", param="dimensions")
     if body.dimensions and body.dimensions < width:
         vectors = vectors[:, : body.dimensions]
-        vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        vectors = (vectors / lengths).astype(np.float32, copy=False)
     packed = body.encoding_format == "base64"
     written = [
         base64.b64encode(row.astype("<f4").tobytes()).decode() if packed else row.tolist() for row in vectors

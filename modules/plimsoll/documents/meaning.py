@@ -50,5 +50,6 @@ def _embed(
     vectors = embeddings.embed(
         [piece for group in groups for piece in group], name, work.cancel, purpose
     ).vectors
-    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    vectors = (vectors / lengths).astype(np.float32, copy=False)
     return np.split(vectors, np.cumsum([len(group) for group in groups])[:-1])
