@@ -1,9 +1,11 @@
 """The `plimsoll` command."""
 
+import contextlib
 import errno
 import io
 import logging
 import os
+import resource
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,7 @@ from dataclasses import replace
 from plimsoll.core.errors import PlimsollError
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_OPEN_FILES = 4096
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a model's characters
+    _allow_many_connections()
     try:
         from plimsoll.cli.parsing import parse
         from plimsoll.core.folders import Folders
@@ -51,6 +55,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 130
+
+
+def _allow_many_connections() -> None:
+    """macOS allows a program 256 open files at first, fewer than a full queue for a remote model takes."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _drop_unwritten_output() -> None:
