@@ -18,6 +18,11 @@ _FAILURES = (
         r"(NewConnection|NameResolution|Proxy|Timeout)Error|[Cc]onnection (broken|error|failed)",
         "the download server could not be reached. Check the network connection.",
     ),
+    (  # pip takes their source only where no wheel suits
+        r"(llguidance|pypdfium2)-[\d.]+\.tar\.gz|Failed to build .*(llguidance|pypdfium2)",
+        "they come ready-made only from macOS 13 and glibc 2.31, and could not be compiled here. "
+        "Update the system; or, on Linux, install Rust (rustup.rs) and a C compiler.",
+    ),
 )
 _LONGEST_QUOTE = 200
 

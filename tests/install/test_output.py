@@ -11,6 +11,12 @@ COMPILER = """  [7/102] /usr/bin/c++ -O3 -c ggml.cpp
   ninja: build stopped: subcommand failed.
 ERROR: Failed to build one or more wheels
 """
+NO_WHEEL = """Collecting llguidance==1.9.1
+  Downloading llguidance-1.9.1.tar.gz (1.2 MB)
+  Preparing metadata (pyproject.toml): finished with status 'error'
+      Cargo, the Rust package manager, is not installed or is not on PATH.
+error: metadata-generation-failed
+"""
 IMPORT = """Traceback (most recent call last):
   File "<string>", line 1, in <module>
 RuntimeError: Failed to load shared library: libgomp.so.1
@@ -35,6 +41,7 @@ def test_progress_of_downloads_and_compiles():
     [
         (OFFLINE, "Check the network"),
         (COMPILER, "fatal error: filesystem"),
+        (NO_WHEEL, "glibc 2.31"),
         (IMPORT, "libgomp.so.1"),
         ("c++: fatal error: Killed signal terminated program cc1plus", "memory ran out"),
         ("ERROR: OSError: [Errno 28] No space left on device", "disk is full"),
