@@ -14,6 +14,7 @@ from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.core.events import Text
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Work
+from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.growth import Growth
 from plimsoll.engine.job import Request
 from plimsoll.engine.loaders import Loaders
@@ -25,6 +26,7 @@ from plimsoll.engine.room import Room
 from plimsoll.memory.hardware import read_hardware
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
+from tests.support.computers import PLAIN_LAPTOP
 from tests.support.in_process import Reply
 from tests.support.waiting import wait_for
 
@@ -166,3 +168,12 @@ def test_a_probe_that_could_not_run_is_tried_again_at_the_next_load(app, smollm_
         with pytest.raises(PlimsollError, match="Cannot allocate memory"):
             app.models.load(str(smollm_gguf), SMALL).wait_until_ready()
     assert app.models.load(str(smollm_gguf), SMALL).wait_until_ready().loader == "llama.cpp"
+
+
+@pytest.mark.parametrize(("state", "is_given_back"), [("loading", True), ("ready", True), ("failed", False)])
+def test_what_a_worker_has_taken_so_far_is_not_blamed_on_other_programs(
+    app, monkeypatch, state, is_given_back
+):
+    monkeypatch.setattr("plimsoll.engine.planner.refresh_hardware", lambda _: PLAIN_LAPTOP)
+    planner = Planner(app.loaders, lambda: [BackendStatus("m", state, pid=os.getpid())], pytest.fail)
+    assert (planner.in_main_memory().ram_available_bytes > PLAIN_LAPTOP.ram_available_bytes) == is_given_back

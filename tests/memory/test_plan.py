@@ -74,6 +74,19 @@ def test_left_alone_the_13b_model_fits_that_mac_with_every_layer_on_the_gpu(ask)
     assert (plan.options.cache_type, plan.notices) == ("q8_0", ("So that it fits, the cache is q8_0.",))
 
 
+def test_an_economy_that_leaves_it_tight_does_not_claim_a_fit(ask):
+    plan = ask("13b", replace(BUSY_MAC, ram_available_bytes=6 * GIB), n_ctx=6144).plan
+    assert (plan.verdict, plan.notices) == ("tight", ("To save memory, the cache is q8_0.",))
+
+
+def test_the_trained_context_leads_the_alternatives_to_one_far_beyond_it(ask):
+    roomy = replace(PLAIN_LAPTOP, ram_total_bytes=64 * GIB, ram_available_bytes=60 * GIB)
+    first, second, *_ = ask("13b", roomy, n_ctx=1_000_000).alternatives
+    assert (first.changes, first.plan.verdict) == ({"n_ctx": 16384}, "fits")
+    assert second.plan.options.n_ctx > 16384
+    assert ask("13b", roomy, n_ctx=1_000_000, rope_scaling="yarn").alternatives[0].changes == second.changes
+
+
 def test_on_a_busy_mac_it_is_tight_and_loads_and_the_programs_are_named(ask):
     advice = ask("13b", BUSY_MAC, [Program("Google Chrome", 4 * GIB), Program("Slack", GIB)])
     assert (advice.plan.verdict, advice.refused, advice.plan.gpu_layers) == ("tight", False, 41)

@@ -152,7 +152,9 @@ class Planner:
             return replace(subject, draft_problem=str(error))
 
     def _hardware(self, afresh: bool) -> Hardware:
-        outgoing = [status for status in self._loaded() if status.state in ("loading", "ready") and status.pid]
+        outgoing = [
+            status for status in self._loaded() if status.state in ("loading", "ready") and status.pid
+        ]
         key = (time.monotonic() // _FRESH_SECONDS, [(status.pid, status.state) for status in outgoing])
         if afresh or not self._reading or self._reading[0] != key:
             hardware = refresh_hardware(self._loaders.hardware)
