@@ -1,3 +1,4 @@
+import argparse
 import signal
 import socket
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 
 from plimsoll.cli import serve as serve_command
 from plimsoll.cli.ports import API, bind
+from plimsoll.core.folders import Folders
 from tests.support.server import plimsoll, serve
 from tests.support.waiting import wait_for
 
@@ -113,3 +115,29 @@ def test_the_browser_is_sent_to_the_page(tmp_path):
     browser.chmod(0o755)
     with serve("--auto-launch", data_dir=tmp_path, env={"BROWSER": str(browser)}) as server:
         assert wait_for(lambda: f"opened {server.url}" in server.log())
+
+
+def test_a_default_port_is_passed_over_if_localhost_could_lead_to_another_program(caplog):
+    try:
+        taken = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("needs IPv6")
+    port = taken.getsockname()[1]
+    with taken, caplog.at_level("INFO", "plimsoll"):
+        with bind(replace(API, default_port=port), "127.0.0.1", None) as listener:
+            assert f"Port {port} is taken, so the API uses {listener.getsockname()[1]}." in caplog.text
+        with bind(API, "127.0.0.1", port) as listener:
+            assert listener.getsockname()[1] == port
+
+
+@pytest.mark.parametrize(("flags", "started"), [([], ["example"]), (["--no-extensions"], [])])
+def test_a_start_can_leave_the_saved_extensions_off(tmp_path, monkeypatch, flags, started):
+    (tmp_path / "settings.yaml").write_text("extensions: [example]")
+    names = []
+    monkeypatch.setattr(
+        serve_command, "_serve", lambda app, *_: names.extend(each.name for each in app.extensions.chosen())
+    )
+    parser = argparse.ArgumentParser()
+    serve_command.add_arguments(parser)
+    serve_command.run(parser.parse_args(["--listen-port", "0", *flags]), Folders.locate(tmp_path))
+    assert names == started and "example" in (tmp_path / "settings.yaml").read_text()

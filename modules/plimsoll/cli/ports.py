@@ -32,6 +32,8 @@ def bind(surface: Surface, host: str, named_port: int | None) -> socket.socket:
         raise PlimsollError(f"{surface.flag} must be between 0 and 65535, not {named_port}.")
     first = surface.default_port
     for port in range(first, first + 100) if named_port is None else [named_port]:
+        if named_port is None and _is_held_on_another_address(port):
+            continue
         try:
             listener = _listen(host, port)
         except OSError as error:
@@ -51,6 +53,19 @@ def bind(surface: Surface, host: str, named_port: int | None) -> socket.socket:
     raise PlimsollError(
         f"Port {port} is taken. Stop the program that uses it, or choose another {surface.flag}."
     )
+
+
+def _is_held_on_another_address(port: int) -> bool:
+    """127.0.0.1 may still be free, but `localhost` could then lead to the other program, such as AirPlay."""
+    for family, host in ((socket.AF_INET, "0.0.0.0"), (socket.AF_INET6, "::"), (socket.AF_INET6, "::1")):
+        try:
+            with socket.socket(family) as trial:  # it never listens
+                trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                trial.bind((host, port))
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                return True
+    return False
 
 
 def _listen(host: str, port: int) -> socket.socket:
