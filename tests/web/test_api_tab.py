@@ -74,6 +74,8 @@ def test_after_the_login_the_page_chats_and_lists_the_api_s_requests(server, pag
         assert api.post(
             "/v1/completions", json={"prompt": "One,", "max_tokens": 3}, headers={"x-api-key": "secret"}
         )
+    open_tab(page, "Model")
+    expect(page.locator("#load")).to_be_enabled()
     open_tab(page, "API")
     expect(page.locator("#api-address")).to_contain_text(f"{server.api_url}/v1")
     expect(page.locator("#api-requests li")).to_contain_text(["3 out", "/v1/<b>models"])

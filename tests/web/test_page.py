@@ -92,6 +92,12 @@ def test_sampling_is_saved_on_change_and_shown_after_a_reload(page, app, url):
     automatic = SamplingOptions().updated(chosen | {"max_new_tokens": None})
     wait_for(lambda: app.settings.sampling() == automatic)
 
+    page.get_by_label("Seed").dispatch_event("keydown", {"key": "Escape", "isComposing": True})
+    page.get_by_label("range slider for Reply length").press("End")
+    expect(page.locator("#option-max_new_tokens").get_by_label("Automatic", exact=True)).not_to_be_checked()
+    longest = int(number(page, "Reply length").input_value())
+    wait_for(lambda: app.settings.sampling().max_new_tokens == longest)
+
 
 def test_loaders_are_named_with_their_progress_or_their_cure(page, app, url, monkeypatch):
     states = [

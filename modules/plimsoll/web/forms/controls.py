@@ -5,7 +5,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import gradio as gr
 from gradio.blocks import Block
@@ -20,11 +20,6 @@ _AUTOMATIC = "auto"
 _ADVANCED = "Advanced"
 
 
-class Edit(NamedTuple):
-    event: Callable[..., Any]
-    inputs: list[Component]  # those whose values `read` then needs
-
-
 class Control(ABC):
     def __init__(self, option: Option) -> None:
         self.option = option
@@ -36,13 +31,9 @@ class Control(ABC):
         """All that its updates may touch."""
         return [self.box, *self.inputs]
 
-    def edits(self) -> list[Edit]:
-        """They also follow `show`. A Textbox's `input` does not, but it misses a paste and a deletion."""
-        return [Edit(self.inputs[0].change, self.inputs)]  # type: ignore[attr-defined]
-
-    def own_edits(self) -> list[Edit]:
+    def edits(self) -> list[Callable[..., Any]]:
         """Where it can be told, only the user's: a late echo of `show` would undo a newer value."""
-        return [Edit(self.inputs[0].input, self.inputs)]  # type: ignore[attr-defined]
+        return [each.input for each in self.inputs]  # type: ignore[attr-defined]
 
     @abstractmethod
     def _build(self) -> list[Component]: ...
@@ -218,17 +209,12 @@ class Slider(Control):
 
 
 class _AutomaticSlider(Slider):
+    """static/automatic-box.js unticks the box when the slider moves."""
+
     def _build(self) -> list[Component]:
         self._automatic = gr.Checkbox(True, label="Automatic", elem_classes="automatic", interactive=True)
         super()._build()
-        self.slider.input(None, None, self._automatic, js="() => false", api_visibility="private")
         return [self.slider, self._automatic]
-
-    def edits(self) -> list[Edit]:
-        # `change` would see `show` half done. And when the slider moves, the box is not unticked yet.
-        return [Edit(self.slider.input, [self.slider]), Edit(self._automatic.input, self.inputs)]
-
-    own_edits = edits
 
     def show(self, value: Any) -> Updates:
         return super().show(value) | {self._automatic: value is None}
@@ -242,7 +228,10 @@ class _Field(Control):
 
     _hint = ""
     _lines = 1
-    own_edits = Control.edits
+
+    def edits(self) -> list[Callable[..., Any]]:
+        """A Textbox's `input` misses a paste and a deletion."""
+        return [self.inputs[0].change]  # type: ignore[attr-defined]
 
     def _build(self) -> list[Component]:
         option = self.option

@@ -25,12 +25,12 @@ from plimsoll.web.forms.controls import (
     show_all,
 )
 from plimsoll.web.forms.listen import listen
-from plimsoll.web.parts import STATIC_ROUTE, as_text, part, text
+from plimsoll.web.parts import as_text, imported, part, text
 
 # These come before the advice, whose height changes as they move.
 _MEMORY_OPTIONS = ("n_ctx", "n_gpu_layers", "n_batch", "cache_type")
 _TRIED_OPTIONS = ("load_in_4bit", "load_in_8bit")
-_SCRIPT = f"(await import('{STATIC_ROUTE}/load-form.js'))"
+_SCRIPT = f"(await {imported('load-form')})"
 
 
 class LoadForm:

@@ -70,8 +70,7 @@ def build_sampling_panel(app: App, page: gr.Blocks) -> None:
             if control.option.name == "grammar":
                 part("grammar-files")
             problem = text()
-        for edit in control.own_edits():
-            listen([edit.event], partial(save, control), edit.inputs, [problem])
+        listen(control.edits(), partial(save, control), control.inputs, [problem])
 
 
 def _shows(control: Control, values: Mapping[Component, Any], options: SamplingOptions) -> bool:

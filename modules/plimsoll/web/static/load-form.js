@@ -32,12 +32,6 @@ export function answer(...values) {
   return [];
 }
 
-/** Gradio unticks Automatic too, but later than a click on Load may come. */
-export function takeOver({ target }) {
-  if (!target.matches("[type=number], [type=range]")) return;
-  target.closest(".option")?.querySelector(".automatic :checked")?.click();
-}
-
 /** The plan for the model in the form, which may be a step behind its sliders. */
 export function planOnShow() {
   const plan = current("plan");

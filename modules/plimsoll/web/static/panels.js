@@ -1,5 +1,6 @@
 // The panels that fold away: "sampling" and others of the class side-panel, and the list of chats.
 
+import { isComposing } from "./dom.js";
 import { keep, recall } from "./keep.js";
 
 const NARROW = matchMedia("(max-width: 860px)"); // the list of chats then lies over the conversation
@@ -28,7 +29,7 @@ export function bindPanelToggles(root) {
 /** Esc inside an open panel closes it, and stops no reply. */
 export function closeOnEscape(name) {
   document.getElementById(name).addEventListener("keydown", (event) => {
-    if (event.key !== "Escape" || !state.contains(`${name}-open`)) return;
+    if (event.key !== "Escape" || isComposing(event) || !state.contains(`${name}-open`)) return;
     event.stopPropagation();
     if (name === "sidebar") foldSidebar();
     else showPanel(name, false);
