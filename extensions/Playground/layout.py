@@ -14,6 +14,7 @@ from .prompts import Selection
 
 _PANES = {"left": "Left pane", "right": "Right pane"}
 _QUIET: dict[str, Any] = {"show_progress": "hidden", "concurrency_limit": None}
+_AT_ONCE = _QUIET | {"queue": False}  # the queue holds a connection, and only a stream needs it
 # A browser counts UTF-16 units, and Python characters. A box that was never entered has no cursor.
 _WITH_SELECTION = """(text, places, ...others) => {
   const box = document.querySelector("#playground-PANE textarea");
@@ -67,7 +68,7 @@ class _Layout:
                 self._memory = self._paper(MEMORY, "Memory note", 8, hint)
                 with gr.Row(elem_classes="actions"):
                     undo = _button("Undo")
-                undo.click(partial(desk.papers.undo, MEMORY), self._memory, self._memory, **_QUIET)
+                undo.click(partial(desk.papers.undo, MEMORY), self._memory, self._memory, **_AT_ONCE)
             with gr.Column(min_width=320):
                 self._add_options()
         for pane, row in buttons.items():
@@ -84,7 +85,7 @@ class _Layout:
             elem_id=f"playground-{name}",
         )
         # Not `input`, which Gradio leaves out for a paste or a deletion.
-        box.change(partial(self._desk.typed, name), box, trigger_mode="always_last", queue=False, **_QUIET)
+        box.change(partial(self._desk.typed, name), box, trigger_mode="always_last", **_AT_ONCE)
         return box
 
     def _add_takes(self) -> None:
@@ -96,7 +97,9 @@ class _Layout:
                     with gr.Row(elem_classes="actions"):
                         use = _button("Use this")
                 _note_places(use, *_PANES)
-                used = use.click(self._use, [take, *self._panes.values()], [*self._panes.values()], **_QUIET)
+                used = use.click(
+                    self._use, [take, *self._panes.values()], [*self._panes.values()], **_AT_ONCE
+                )
                 _restore_places(used, *_PANES)
                 self._columns.append(column)
                 self._takes.append(take)
@@ -123,17 +126,17 @@ class _Layout:
         )
         for name in ("preset", "length", "by", "count", "presets"):
             control = getattr(self, f"_{name}")
-            control.change(partial(self._save, name), control, trigger_mode="always_last", **_QUIET)
+            control.change(partial(self._save, name), control, trigger_mode="always_last", **_AT_ONCE)
         for box in (self._preset, self._presets):
-            box.focus(lambda: gr.update(choices=self._app.presets()), None, box, **_QUIET)
+            box.focus(lambda: gr.update(choices=self._app.presets()), None, box, **_AT_ONCE)
 
     def _listen(self, pane: str, *buttons: gr.Button) -> None:
         write, compare, summarise, undo, stop = buttons
         box, options = self._panes[pane], [self._preset, self._length]
         _note_places(write, pane)
         _note_places(undo, pane)
-        _restore_places(undo.click(partial(self._desk.papers.undo, pane), box, box, **_QUIET), pane)
-        stop.click(self._desk.stop, queue=False, **_QUIET)
+        _restore_places(undo.click(partial(self._desk.papers.undo, pane), box, box, **_AT_ONCE), pane)
+        stop.click(self._desk.stop, **_AT_ONCE)
         comparing = [*options, self._by, self._presets, self._count]
         for button, work, inputs, outputs in (
             (write, partial(self._write_on, pane), options, [box]),

@@ -1,5 +1,6 @@
 """The desk's texts, each in a file of its own, and their earlier states."""
 
+import os
 import threading
 from collections import defaultdict, deque
 from pathlib import Path
@@ -42,7 +43,10 @@ class Papers:
     def _store(self, name: str, text: str) -> None:
         path = self._folder / f"{name}.txt"
         try:
-            path.with_suffix(".new").write_text(text, encoding="utf-8", errors="replace")
+            with path.with_suffix(".new").open("w", encoding="utf-8", errors="replace") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
             path.with_suffix(".new").replace(path)
         except OSError as error:
             raise Problem(

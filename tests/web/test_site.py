@@ -1,7 +1,10 @@
 """The server's side of the page, without a browser."""
 
 import json
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import gradio as gr
 import pytest
@@ -9,8 +12,11 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
+from plimsoll.access.rules import Access
+from plimsoll.web.confinement import use_own_temporary_folder
 from plimsoll.web.guard import NothingFromOutside
 from plimsoll.web.page import build_page
+from plimsoll.web.parts import STATIC_FOLDER, as_problem, as_text
 from plimsoll.web.site import build_site
 
 HERE = "127.0.0.1:7860"
@@ -100,3 +106,85 @@ def test_gradio_keeps_no_history_and_serves_nothing_from_the_data_folder(app, cl
     assert (config["run_history"], config["footer_links"]) == (False, [])
     assert app.folders.database.exists()
     assert client.get(f"/gradio_api/file={app.folders.database}").status_code == 403
+
+
+def test_a_page_on_the_network_still_refuses_other_web_sites(app):
+    """Gradio's own rule lets any origin in once the host is not a local one."""
+    site = build_site(app, lambda: True, Access(beyond_loopback=True))
+    client = TestClient(site, headers={"host": "192.0.2.1:7860"})
+    assert client.get("/config").status_code == 200
+    refusal = client.get("/config", headers={"origin": "http://other.example"})
+    assert refusal.status_code == 403 and "access-control-allow-origin" not in refusal.headers
+
+
+def test_only_streams_wait_in_gradio_s_queue_and_no_tab_holds_a_connection(app):
+    assert {(each.queue, each.trigger_mode) for each in build_page(app).fns.values() if each.fn} == {
+        (False, "always_last")
+    }
+    app.extensions.start(["Playground"])
+    page = build_page(app)
+    assert {listener.api_visibility for listener in page.fns.values()} == {"private"}
+    queued = {event for each in page.fns.values() if each.queue for _, event in each.targets}
+    assert queued == {"click", "then"}
+    assert not page.get_config_file()["connect_heartbeat"]
+    assert not any(isinstance(block, gr.Timer) for block in page.blocks.values())
+
+
+def test_gradio_has_our_look_and_no_analytics(client):
+    config = client.get("/config").json()
+    assert "/page/base.css" in config["head"] and "#faf9f6" in client.get("/theme.css").text
+    assert not config["analytics_enabled"] and not any("//" in each for each in config["stylesheets"])
+
+
+def test_analytics_are_off_before_an_extension_can_import_gradio(monkeypatch):
+    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
+    script = "import os, plimsoll.extension; print(os.environ['GRADIO_ANALYTICS_ENABLED'])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_variables_for_other_gradio_programs_change_nothing(app, monkeypatch, tmp_path):
+    theirs = tmp_path / "gradio" / "upload.txt"
+    theirs.parent.mkdir()
+    theirs.write_text("Private")
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(theirs.parent))
+    monkeypatch.setenv("GRADIO_ALLOWED_PATHS", str(app.folders.data))
+    monkeypatch.setenv("GRADIO_ROOT_PATH", "/elsewhere")
+    monkeypatch.setenv("GRADIO_VIBE_MODE", "1")
+    client = TestClient(build_site(app, lambda: True), headers={"host": HERE})
+    assert client.get("/config").json()["root"] == f"http://{HERE}"
+    for route in (f"file={theirs}", f"file={app.folders.database}", "vibe-code"):
+        assert client.get(f"/gradio_api/{route}").status_code == 403, route
+
+
+def test_uploads_to_gradio_are_limited_private_and_go_with_the_program(client):
+    def upload(size):
+        return client.post("/gradio_api/upload", files={"files": ("a.txt", bytes(size))})
+
+    assert upload(2 * 2**20).status_code == 413
+    folder = Path(upload(10).json()[0]).parents[1]
+    assert folder.name.startswith("plimsoll-page-") and folder.stat().st_mode & 0o077 == 0
+    owner = threading.Event()
+    use_own_temporary_folder(owner)
+    folder = Path(gr.utils.get_upload_folder())
+    (folder / "a.txt").touch()
+    del owner
+    assert not folder.exists()
+
+
+def test_an_input_in_the_shape_of_a_file_is_not_downloaded(client, hub):
+    listeners = client.get("/config").json()["dependencies"]
+    listener = next(each for each in listeners if each["backend_fn"] and len(each["inputs"]) == 1)
+    file = {"path": f"{hub.url}/a.png", "meta": {"_type": "gradio.FileData"}}
+    answer = client.post("/gradio_api/run/predict", json={"fn_index": listener["id"], "data": [file]})
+    assert "does not fetch" in answer.json()["error"] and not hub.requests
+
+
+def test_text_for_gradio_s_html_is_escaped():
+    assert as_text("<b>") == "<p>&lt;b&gt;</p>" and "&lt;b&gt;" in as_problem(ValueError("<b>"))
+
+
+def test_styles_carry_the_prefix_that_safari_needs():
+    for sheet in STATIC_FOLDER.glob("*.css"):
+        assert sheet.read_text().count(" user-select:") == sheet.read_text().count("-webkit-user-select:"), (
+            sheet
+        )

@@ -3,6 +3,7 @@
 import gradio as gr
 
 from plimsoll.app import App
+from plimsoll.web.confinement import keep_listeners_private
 from plimsoll.web.extension_views import ExtensionViews
 from plimsoll.web.forms.model_tab import build_model_tab
 from plimsoll.web.forms.sampling import build_sampling_panel
@@ -16,6 +17,7 @@ def build_page(app: App) -> gr.Blocks:
         views = ExtensionViews(app.extensions, page)
         _fill(page, app, views)
         if views.are_whole:
+            keep_listeners_private(page)
             return page
 
 

@@ -16,6 +16,7 @@ from plimsoll.app import App
 from plimsoll.chats.setup import PICTURES_ROUTE
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
+from plimsoll.web.confinement import confine, use_own_temporary_folder
 from plimsoll.web.documents import UPLOAD_ROUTE, receive_document
 from plimsoll.web.extension_routes import add_page_routes
 from plimsoll.web.guard import LoginRequired, NothingFromOutside
@@ -66,6 +67,7 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
 
     add_page_routes(site, app.extensions)
     site.mount(STATIC_ROUTE, _RevalidatedFiles(directory=STATIC_FOLDER))
+    use_own_temporary_folder(site)
     mount_page = partial(_mount_page, app, access)
     mount_page(site)
     *ours, gradio = site.routes
@@ -80,15 +82,16 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
 
 
 def _mount_page(app: App, access: Access, site: FastAPI) -> None:
+    page = build_page(app)
     gr.mount_gradio_app(
         site,
-        build_page(app),
+        page,
         "/",
         server_name="127.0.0.1",
         theme=build_theme(),
         head=head(access.subpath),
         auth=list(access.logins) or None,
-        root_path=access.subpath or None,
+        root_path=access.subpath,  # None would leave it to GRADIO_ROOT_PATH
         favicon_path=str(STATIC_FOLDER / "mark.svg"),
         footer_links=[],
         run_history=False,
@@ -99,6 +102,7 @@ def _mount_page(app: App, access: Access, site: FastAPI) -> None:
         # FastAPI's reference pages load their scripts from outside.
         app_kwargs={"openapi_url": None},
     )
+    confine(page)
 
 
 class _RevalidatedFiles(StaticFiles):

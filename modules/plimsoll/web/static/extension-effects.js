@@ -2,11 +2,12 @@
 
 import { el, fill, openTab, redraw } from "./dom.js";
 import { forScript } from "./extension-script.js";
+import { keep, recall } from "./keep.js";
 import { act, publish, watch } from "./live.js";
 import { onMessage } from "./slots.js";
 
-const RETURN_KEY = "plimsoll.returnToExtensions";
-const TOLD_KEY = "plimsoll.extensionProblems";
+const RETURN_KEY = "returnToExtensions";
+const TOLD_KEY = "extensionProblems";
 const MEDIA = /^data:(image|audio)\//;
 const AsyncFunction = (async () => {}).constructor;
 
@@ -31,13 +32,13 @@ export function applyExtensions() {
     tell(list.map((each) => each.problem).filter(Boolean));
   });
   onMessage(showMedia);
-  if (sessionStorage.getItem(RETURN_KEY)) setTimeout(() => openTab("extensions"));
-  sessionStorage.removeItem(RETURN_KEY);
+  if (recall(RETURN_KEY, "sessionStorage")) setTimeout(() => openTab("extensions"));
+  keep(RETURN_KEY, null, "sessionStorage");
 }
 
 /** Tabs and panels have come or gone, and Gradio draws those only when the page loads. */
 function reload() {
-  if (document.querySelector('#extensions-tab-button[aria-selected="true"]')) sessionStorage.setItem(RETURN_KEY, "yes");
+  if (document.querySelector('#extensions-tab-button[aria-selected="true"]')) keep(RETURN_KEY, "yes", "sessionStorage");
   location.reload();
 }
 
@@ -76,9 +77,9 @@ export async function runListener(name, source, values) {
 
 /** Each once. The Extensions tab goes on showing them. */
 function tell(problems) {
-  const told = JSON.parse(sessionStorage.getItem(TOLD_KEY) ?? "[]");
+  const told = JSON.parse(recall(TOLD_KEY, "sessionStorage") ?? "[]");
   const news = problems.filter((each) => !told.includes(each));
-  sessionStorage.setItem(TOLD_KEY, JSON.stringify(problems));
+  keep(TOLD_KEY, JSON.stringify(problems), "sessionStorage");
   if (news.length) publish("problem", news.join(" "));
 }
 
