@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -10,7 +11,7 @@ from plimsoll.app import App, Runtime
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.units import GIB, MIB
-from plimsoll.engine import local_worker
+from plimsoll.engine import local_worker, planner
 from plimsoll.engine.job import Request
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -69,6 +70,14 @@ def test_a_smaller_quant_is_made_and_loaded_in_one_step(app, tiny):
     advice = app.planner.advise(facts, LoadOptions(n_ctx=512, memory_budget=str(whole - 20 * MIB)))
     (way,) = advice.alternatives
     assert app.models.load_alternative(advice, way).wait_until_ready().facts.quant == way.quant == "Q8_0"
+
+
+def test_the_model_that_will_be_replaced_counts_as_gone(app, tiny, monkeypatch):
+    app.models.load(str(tiny.gguf("llama")), LoadOptions(threads=1)).wait_until_ready()
+    monkeypatch.setattr(planner, "refresh_hardware", lambda known: replace(known, ram_available_bytes=0))
+    assert app.planner.in_main_memory().ram_available_bytes > 10 * MIB
+    app.models.unload()
+    assert app.planner.in_main_memory().ram_available_bytes == 0
 
 
 def test_an_override_is_remembered_for_that_model_and_other_flags_are_not(folders, smollm_gguf, tiny):

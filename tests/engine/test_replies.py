@@ -103,6 +103,7 @@ def test_each_request_draws_its_own_seed_which_repeats_its_text(backend):
     first, second = (ask(backend, FRANCE, temperature=1.5, max_new_tokens=12) for _ in range(2))
     assert first.done.seed != second.done.seed
     assert ask(backend, FRANCE, temperature=1.5, max_new_tokens=12, seed=first.done.seed).text == first.text
+    assert ask(backend, FRANCE, temperature=1.5, max_new_tokens=1, seed=0).done.seed == 0
 
 
 def test_counting_and_stopping_work_while_a_long_prompt_is_read(backend):

@@ -145,6 +145,11 @@ def test_end_tokens_come_from_every_file_of_a_folder(smollm_folder, tmp_path):
     assert open_folder(tmp_path).end_ids == {2, 7, 8, 9}
 
 
+def test_a_gguf_file_ends_on_its_turn_marker_as_well_as_its_end_of_text(samples):
+    tokenizer = open_gguf(samples / "vocab/ggml-vocab-qwen2.gguf")
+    assert set(tokenizer.encode("<|im_end|><|endoftext|>", False)) <= tokenizer.end_ids
+
+
 def test_a_folder_without_a_tokenizer_is_named(smollm_folder, tmp_path):
     shutil.copy(smollm_folder / "config.json", tmp_path)
     with pytest.raises(PlimsollError, match="has no tokenizer"):

@@ -93,3 +93,13 @@ def test_a_snapshot_is_read_when_its_key_changes_and_sent_when_its_value_does():
     assert feed.poll() is None
     feed.refresh()
     assert feed.poll() == "second"
+
+
+def test_tokens_are_sent_together_at_most_ten_times_a_second():
+    chats = ScriptedChats(2)
+    feed = opened(chats)
+    for word in ("One", " two", " three"):
+        chats.write(word)
+    [change] = feed.poll()["changes"]
+    assert "One two three" in str(change) and feed.poll() is None
+    assert feed.interval >= 0.1
