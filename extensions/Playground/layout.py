@@ -14,7 +14,7 @@ from .prompts import Selection
 
 _PANES = {"left": "Left pane", "right": "Right pane"}
 _QUIET: dict[str, Any] = {"show_progress": "hidden", "concurrency_limit": None}
-_AT_ONCE = _QUIET | {"queue": False}  # the queue holds a connection, and only a stream needs it
+_AT_ONCE: dict[str, Any] = {**_QUIET, "queue": False}  # only a stream needs the queue and its connection
 # A browser counts UTF-16 units, and Python characters. A box that was never entered has no cursor.
 _WITH_SELECTION = """(text, places, ...others) => {
   const box = document.querySelector("#playground-PANE textarea");

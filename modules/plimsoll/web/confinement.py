@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 import gradio as gr
-from gradio_client.utils import is_file_obj, is_http_url_like, traverse
+from gradio_client.utils import is_file_obj, is_http_url_like, traverse  # type: ignore[import-untyped]
 
 
 def use_own_temporary_folder(owner: object) -> None:
