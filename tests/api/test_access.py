@@ -9,6 +9,7 @@ from plimsoll.app import App
 from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
+from plimsoll.options.load import LoadOptions
 from tests.conftest import CACHE
 
 
@@ -133,3 +134,19 @@ def test_bad_tls_files_are_named(tmp_path):
     for files in ((None, text), (tmp_path / "missing.pem", None), (text, text)):
         with pytest.raises(PlimsollError, match="--ssl-certfile"):
             check_tls(*files)
+
+
+def test_only_a_request_with_the_admin_key_may_override_the_memory_plan(folders, tiny):
+    folders.models.mkdir(parents=True, exist_ok=True)
+    (folders.models / "m.gguf").symlink_to(tiny.gguf("llama"))
+    with closing(App(folders, LoadOptions(memory_budget="1MiB", threads=1))) as app:
+
+        def load(*words, **args):
+            site = build_api(app, lambda: True, read_access(flags(*words)))
+            client = TestClient(site, headers={"host": "127.0.0.1:5000", "x-api-key": "boss"})
+            return client.post("/v1/internal/model/load", json={"model_name": "m.gguf", "args": args})
+
+        assert "does not fit" in load(force=True).text
+        assert "--admin-key" in app.traffic.recent()[0].notices[0]
+        assert "does not fit" in load("--admin-key", "boss").text
+        assert load("--admin-key", "boss", force=True).json() == "OK"

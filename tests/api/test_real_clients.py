@@ -87,7 +87,7 @@ def test_a_script_may_clear_its_adapters_and_hears_of_an_unknown_one(http):
     assert "There is no adapter" in http.post("/v1/internal/lora/load", json={"lora_names": ["a"]}).text
 
 
-def test_a_load_request_cannot_lift_the_memory_plan():
+def test_a_load_request_without_a_key_cannot_lift_the_memory_plan():
     assert list(filter(_is_load_option, ["n_ctx", "force", "memory_budget", "trust_remote_code"])) == [
         "n_ctx"
     ]

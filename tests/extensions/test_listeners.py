@@ -34,7 +34,13 @@ SOURCE = """
     def inner():
         gr.Button().click(crash, js="() => { alert(")
 
+    counts = [1]
+
+    def computed():
+        return counts.pop()
+
     def build():
+        gr.Number(computed)
         for each in (cancel, await_the_cancelled, wait):
             gr.Button().click(each)
         gr.render()(outer)
@@ -56,7 +62,8 @@ def extension(app):
 def run(app, extension):
     """Runs a listener, named by its function, for one visitor."""
     with gr.Blocks() as page:
-        ExtensionViews(app.extensions, page).add("tab")
+        (views := ExtensionViews(app.extensions, page)).add("tab")
+    views.adopt_computed_values()
     state = SessionState(page)
 
     def run(name):
@@ -85,4 +92,10 @@ def test_a_listener_that_a_render_makes_is_guarded_too(run, extension):
     assert "runListener" in made["js"] and made["api_visibility"] == "private"
     with pytest.raises(gr.Error, match=r"fragile failed in its UI.*ZeroDivisionError"):
         asyncio.run(run("crash"))
+    assert not extension.is_running
+
+
+def test_a_value_that_is_a_function_is_guarded_too(run, extension):
+    with pytest.raises(gr.Error, match=r"fragile failed in its UI.*IndexError"):
+        asyncio.run(run("computed"))
     assert not extension.is_running

@@ -101,6 +101,9 @@ def test_the_list_is_searched_and_the_bar_follows_a_drag(tab, app):
     expect(tab.locator("#loaded .alternative", has_text="q4_0 cache")).to_contain_text("loss of quality")
     assert app.engine.current() is None
 
+    number(tab, "Context length").fill("131072")
+    expect(context).to_have_value("131072")
+
     open_tab(tab, "Chat")
     expect(tab.locator("#welcome").get_by_role("alert")).to_have_text(
         re.compile("^13b.gguf does not fit.*be had.$")

@@ -54,6 +54,13 @@ def test_health_waits_for_the_model(client, ready):
     assert client.get("/health").status_code == 200
 
 
+def test_an_api_client_at_the_page_s_port_is_told_where_to_go(app, client):
+    refused = client.post("/v1/chat/completions", json={})
+    assert refused.status_code == 404 and refused.json()["error"]["message"].endswith(" --api")
+    app.traffic.address = "http://127.0.0.1:5001"
+    assert "The API is at http://127.0.0.1:5001/v1." in client.get("/v1/models").text
+
+
 def test_other_hosts_and_origins_are_refused_everywhere(client):
     for headers in STRANGERS:
         for path in ("/", "/health", "/config", "/page/live.js"):

@@ -3,7 +3,10 @@
 const MUTED_KEY = "plimsoll.speech.muted";
 const readingStatus = new StatusLine("rhasspy/");
 const finished = new WeakMap(); // for each reply on the page, how far its text went when it last stood still
-let muted = localStorage.getItem(MUTED_KEY) === "yes";
+let muted = false;
+try {
+  muted = localStorage.getItem(MUTED_KEY) === "yes";
+} catch {} // the browser may forbid storage
 let awaitingReply = false;
 let growing = null; // the reply that is streaming; of two side by side, the first
 let reading = null;
@@ -63,7 +66,9 @@ const muteButton = tool("speaker", "Read replies aloud", () => {
   muted = !muted;
   showMuting();
   if (muted) stopReading();
-  localStorage.setItem(MUTED_KEY, muted ? "yes" : "no");
+  try {
+    localStorage.setItem(MUTED_KEY, muted ? "yes" : "no");
+  } catch {}
 });
 showMuting();
 

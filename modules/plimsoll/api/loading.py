@@ -13,8 +13,8 @@ from plimsoll.core.errors import BadInput, NoModel, PlimsollError, UnknownModel,
 from plimsoll.core.work import Work
 from plimsoll.options.load import LoadOptions
 
-# A request may not lift the guard that the owner of the computer relies on.
-_NOT_FOR_REQUESTS = ("memory_budget", "force")
+# Only a request that brought the admin key may lift the guard that the owner of the computer relies on.
+_OVERRIDES = ("memory_budget", "force")
 
 
 class LoadRequest(Templated):
@@ -28,10 +28,16 @@ class LoraRequest(Body):
     )
 
 
-def load_model(app: App, call: Call, body: LoadRequest) -> str:
+def load_model(app: App, call: Call, body: LoadRequest, has_admin_key: bool) -> str:
     if not (facts := app.catalog.named(body.model_name)):
         raise UnknownModel(f"There is no model {body.model_name}.")
-    known = {name: value for name, value in body.args.items() if _is_load_option(name) and value is not None}
+    known = {
+        name: value
+        for name, value in body.args.items()
+        if _is_load_option(name, has_admin_key) and value is not None
+    }
+    if not has_admin_key and any(map(body.args.get, _OVERRIDES)):
+        call.notice("To let a request override the memory plan, start Plimsoll with --admin-key.")
     if passed_over := [name for name in body.args if name not in known]:
         call.notice(f"These arguments were passed over: {', '.join(passed_over)}.")
     call.visit.model, template = facts.name, body.template(app)
@@ -81,6 +87,6 @@ def _require_listed_adapters(app: App, options: LoadOptions, field: str) -> None
             raise ApiError(message, param=field)
 
 
-def _is_load_option(name: str) -> bool:
+def _is_load_option(name: str, has_admin_key: bool = False) -> bool:
     switches = [switch for option in LoadOptions.declared().values() for switch in option.about.switches]
-    return (LoadOptions.knows(name) or name in switches) and name not in _NOT_FOR_REQUESTS
+    return (LoadOptions.knows(name) or name in switches) and (has_admin_key or name not in _OVERRIDES)

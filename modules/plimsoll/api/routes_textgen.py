@@ -41,7 +41,7 @@ class LogitsRequest(Generating):
     top_logits: int = Field(50, ge=1)
 
 
-def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
+def add_textgen_routes(api: FastAPI, app: App, generator: Generator, has_admin_key: bool) -> None:
     def get(path: str, summary: str) -> _Decorator:
         return api.get(f"/v1/internal/{path}", tags=["text-generation-webui"], summary=summary)
 
@@ -111,7 +111,7 @@ def add_textgen_routes(api: FastAPI, app: App, generator: Generator) -> None:
 
     @post("model/load", "Load a model, for the page too (admin key)")
     async def model_load(body: LoadRequest) -> Response:
-        return Served(lambda call: load_model(app, call, body))
+        return Served(lambda call: load_model(app, call, body, has_admin_key))
 
     @post("model/unload", "Unload every model (admin key)")
     def model_unload() -> Response:

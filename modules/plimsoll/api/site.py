@@ -42,7 +42,7 @@ def build_api(app: App, is_ready: Callable[[], bool], access: Access) -> FastAPI
     generator, metrics = Generator(app), Metrics(app)
     add_openai_routes(api, app, generator)
     add_anthropic_routes(api, generator)
-    add_textgen_routes(api, app, generator)
+    add_textgen_routes(api, app, generator, bool(access.admin_key))
     audio_routes = add_extension_routes(api, app.extensions)
 
     @api.get("/health", tags=["Server"], summary="200 once the model named at the start has loaded")

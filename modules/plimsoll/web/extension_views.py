@@ -29,6 +29,7 @@ class ExtensionViews:
         self._views = extensions.gather("views", View)
         self._page = page
         self._owners: WeakKeyDictionary[BlockFunction, Extension] = WeakKeyDictionary()
+        self._makers: dict[int, Extension] = {}  # by the ids of their blocks
         self._process: Callable[..., Any] = page.process_api
         if self._views:
             page.process_api = self._guarded  # type: ignore[method-assign]
@@ -40,11 +41,18 @@ class ExtensionViews:
     def add(self, place: Literal["tab", "panel"]) -> None:
         for number, (extension, view) in enumerate(self._views):
             if extension.is_running and (view.place == "tab") == (place == "tab"):
-                before = set(self._page.fns)
+                before, blocks_before = set(self._page.fns), set(self._page.blocks)
                 with extension.guard("its UI"):
                     self._build(view, f"{style_class(extension)}-{number}")
                 for listener in self._page.fns.keys() - before:
                     self._adopt(self._page.fns[listener], extension)
+                self._makers |= dict.fromkeys(self._page.blocks.keys() - blocks_before, extension)
+
+    def adopt_computed_values(self) -> None:
+        """Gradio makes the listeners for values that are functions only once the page is whole."""
+        for block, extension in self._makers.items():
+            if event := getattr(self._page.blocks.get(block), "load_event", None):
+                self._adopt(self._page.fns[event["id"]], extension)
 
     def _adopt(self, listener: BlockFunction, extension: Extension) -> None:
         listener.api_visibility = "private"

@@ -17,6 +17,7 @@ def build_page(app: App) -> gr.Blocks:
         views = ExtensionViews(app.extensions, page)
         _fill(page, app, views)
         if views.are_whole:
+            views.adopt_computed_values()
             keep_listeners_private(page)
             return page
 

@@ -14,6 +14,7 @@ from plimsoll.access.gate import Gate
 from plimsoll.access.rules import LOOPBACK_ONLY, Access
 from plimsoll.app import App
 from plimsoll.chats.setup import PICTURES_ROUTE
+from plimsoll.web.api_pointer import point_to_the_api
 from plimsoll.web.batch import RESULTS_ROUTE, download_results
 from plimsoll.web.chat_import import IMPORT_ROUTE, import_chats
 from plimsoll.web.confinement import confine, use_own_temporary_folder
@@ -36,6 +37,10 @@ def build_site(app: App, is_ready: Callable[[], bool], access: Access = LOOPBACK
         if is_ready():
             return JSONResponse({"status": "ok"})
         return JSONResponse({"status": "loading"}, 503)
+
+    @site.api_route("/v1/{_:path}", methods=["GET", "POST"])
+    async def wrong_port() -> Response:
+        return point_to_the_api(app.traffic)
 
     @site.get(RESULTS_ROUTE)
     def batch_results() -> Response:

@@ -209,7 +209,7 @@ class Slider(Control):
 
 
 class _AutomaticSlider(Slider):
-    """static/automatic-box.js unticks the box when the slider moves."""
+    """static/sliders.js unticks the box when the slider moves."""
 
     def _build(self) -> list[Component]:
         self._automatic = gr.Checkbox(True, label="Automatic", elem_classes="automatic", interactive=True)

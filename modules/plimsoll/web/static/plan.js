@@ -1,6 +1,6 @@
 // The head of the load form, which stays in view: the verdict, the Load button and a bar for each pool.
 
-import { untickOnInput } from "./automatic-box.js";
+import { mendSliders } from "./sliders.js";
 import { el, problem, redraw } from "./dom.js";
 import { act, call, current, publish, watch } from "./live.js";
 import { annotate, anyAstray, freshForm, planOnShow } from "./load-form.js";
@@ -52,7 +52,7 @@ export function mount(root, props, trigger) {
   for (const topic of ["form", "chosen", "plan"]) watch(topic, draw);
   // Gradio makes a control anew when it is shown again, and a folded one only when it is unfolded.
   new MutationObserver(() => annotate(card, startLoad)).observe(card, { childList: true, subtree: true });
-  untickOnInput(card);
+  mendSliders(card);
   card.addEventListener("focusout", () => setTimeout(showOnControls));
   card.addEventListener("click", () => setTimeout(showOnControls));
   keepPlanning(root);

@@ -1,4 +1,4 @@
-import { untickOnInput } from "./automatic-box.js";
+import { mendSliders } from "./sliders.js";
 import { watch } from "./live.js";
 import { closeOnEscape, showPanel } from "./panels.js";
 
@@ -13,7 +13,7 @@ export function mount(root, props, trigger) {
 
   root.querySelector("button").onclick = () => showPanel("sampling", false);
   closeOnEscape("sampling");
-  untickOnInput(document.getElementById("sampling"));
+  mendSliders(document.getElementById("sampling"));
   // Another tab may have changed the values meanwhile.
   document.addEventListener("visibilitychange", () => document.hidden || showValuesInForce());
   watch("parameters", (parameters) => {
