@@ -1,7 +1,12 @@
+import re
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from plimsoll.characters.character import Lorebook, LoreEntry
 from plimsoll.characters.lore import Lore, choose_lore
+from tests.fuzzing.fuzzer import processor_cap
 
 
 @pytest.mark.parametrize(
@@ -41,3 +46,19 @@ def test_the_least_important_entries_give_way_and_are_counted():
     assert choose_lore(Lorebook(entries=entries, token_budget=4), ["k"], 100) == Lore(
         ("fixed",), ("early", "late!"), 1
     )
+
+
+def test_the_work_grows_with_the_book_and_not_with_its_square():
+    """Searching the 4 MB of entries for each key in turn would take minutes."""
+    entries = [LoreEntry(content="lore" * 100_000, constant=True)] * 10
+    entries += [LoreEntry(keys=[f"{n}lore{m}lore" for m in range(20)], content="x") for n in range(1000)]
+    book = Lorebook(entries=entries, recursive_scanning=True)
+    with processor_cap():
+        assert choose_lore(book, ["7lore7lore"], 100).mentioned == ("x",)
+
+
+@given(st.text("ab 語-", min_size=1, max_size=4), st.text("ab 語-\n", max_size=12))
+def test_a_key_is_found_wherever_it_does_not_cut_a_word(key, said):
+    before, after = ("(?<![ab])" * (key[0] in "ab"), "(?![ab])" * (key[-1] in "ab"))
+    book = Lorebook(entries=[LoreEntry(keys=[key], content="Lore")])
+    assert bool(choose_lore(book, [said], 100).mentioned) == bool(re.search(before + key + after, said))

@@ -30,26 +30,33 @@ def overran(*_):
     raise Overran
 
 
+@contextlib.contextmanager
+def processor_cap():
+    earlier = signal.signal(signal.SIGPROF, overran)
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, earlier)
+
+
 def faults(parse, examples, rounds, chance):
     """One account for each place that failed."""
     found = {}
     for _ in range(rounds):
         content = chance.choice([damaged, with_another_value])(chance.choice(examples), chance)
-        signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
         try:
-            with contextlib.suppress(PlimsollError):
+            with processor_cap(), contextlib.suppress(PlimsollError):
                 parse(content)
         except (Exception, Overran) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             account = f"{len(content):,} bytes: {content[:300]!r}\n{traceback.format_exc(-5)}"
             found.setdefault((place.filename, place.lineno), account)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
     return list(found.values())
 
 
 def main(name, samples, rounds, seed):
-    signal.signal(signal.SIGPROF, overran)
     with tempfile.TemporaryDirectory() as folder, PARSERS[name](Path(samples), Path(folder)) as prepared:
         parse, examples = prepared
         for example in examples:

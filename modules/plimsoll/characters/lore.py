@@ -1,6 +1,8 @@
 """Which entries of a lorebook the newest messages call for."""
 
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +13,7 @@ _CHARACTERS_PER_TOKEN = 4  # only for lore's share; the whole prompt is counted 
 _SCANNED_CHARACTERS = 50_000
 _RECURSIONS = 3
 # Latin, Greek and Cyrillic. Other scripts join words, or hang particles on them, without a space.
-_SPACED_LETTER = "[0-9A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ]"
+_WORD_OR_CHARACTER = re.compile("[0-9A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ]+|.", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -43,23 +45,46 @@ def _called_for(entries: list[LoreEntry], text: str, recursive: bool) -> list[Lo
     found: list[LoreEntry] = []
     for _ in range(1 + _RECURSIONS * recursive):
         searched = "\n".join([text, *(entry.content for entry in found)])
-        folded = searched.casefold()
-        found = [entry for entry in entries if _applies(entry, searched if entry.case_sensitive else folded)]
+        exact, folded = _Index(searched), _Index(searched.casefold())
+        earlier = found
+        found = [entry for entry in entries if _applies(entry, exact if entry.case_sensitive else folded)]
+        if len(found) == len(earlier):
+            break
     return found
 
 
-def _applies(entry: LoreEntry, text: str) -> bool:
+class _Index:
+    """Where each word of a text is. With recursion the text grows with the book, as the keys do."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def mentions(self, key: str) -> bool:
+        wanted = _WORD_OR_CHARACTER.findall(key)
+        # A key can be only where its rarest part is.
+        offset, places = min(
+            enumerate(self._places.get(part, ()) for part in wanted),
+            key=lambda pair: len(pair[1]),
+            default=(0, ()),
+        )
+        return any(self._parts[at - offset : at - offset + len(wanted)] == wanted for at in places)
+
+    @functools.cached_property
+    def _parts(self) -> list[str]:
+        return _WORD_OR_CHARACTER.findall(self._text)
+
+    @functools.cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for at, part in enumerate(self._parts):
+            places[part].append(at)
+        return places
+
+
+def _applies(entry: LoreEntry, text: _Index) -> bool:
     def any_of(keys: tuple[str, ...]) -> bool:
-        return any(_mentions(text, key if entry.case_sensitive else key.casefold()) for key in keys)
+        return any(text.mentions(key if entry.case_sensitive else key.casefold()) for key in keys)
 
     return entry.constant or (
         any_of(entry.keys) and (not entry.secondary_keys or any_of(entry.secondary_keys))
     )
-
-
-def _mentions(text: str, key: str) -> bool:
-    if key not in text:
-        return False
-    before = f"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, key[0]) else ""
-    after = f"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, key[-1]) else ""
-    return bool(re.search(before + re.escape(key) + after, text))
