@@ -6,7 +6,7 @@ import zlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from plimsoll.core.errors import BadInput
 from plimsoll.core.picture_files import LARGEST_FILE_BYTES, read_data_url, read_picture
@@ -62,6 +62,21 @@ def test_a_large_one_is_scaled_down_and_a_thin_one_keeps_a_row():
     assert opened(read_picture(saved(Image.new("RGB", (9000, 1))))).size == (2048, 1)
 
 
+def photograph_claiming(width, height, progressive=False):
+    """The decoder makes up the rest in grey."""
+    data = saved(flag(), "JPEG", progressive=progressive)
+    at = data.index(b"\xff\xc2" if progressive else b"\xff\xc0") + 5
+    return data[:at] + struct.pack(">HH", height, width) + data[at + 4 :]
+
+
+@pytest.mark.parametrize("size", [(9248, 6936), (16_320, 12_240), (40_000, 3000)])
+def test_a_phone_s_largest_photographs_are_read_without_being_decoded_at_full_size(size, monkeypatch):
+    decoded, turn = [], ImageOps.exif_transpose
+    monkeypatch.setattr(ImageOps, "exif_transpose", lambda image: decoded.append(image.size) or turn(image))
+    assert read_picture(photograph_claiming(*size)).width == 2048
+    assert decoded[0][0] <= size[0] / 4
+
+
 def claiming(width, height):
     data = saved(flag())
     header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
@@ -78,7 +93,10 @@ def claiming(width, height):
         (saved(Image.effect_noise((64, 64), 50))[:900], "cut off"),
         (claiming(9000, 9000), "64,000,000 pixels"),
         (claiming(2**30, 2**30), "64,000,000 pixels"),
-        (bytes(LARGEST_FILE_BYTES + 1), "larger than"),
+        (photograph_claiming(15_000, 14_001), "210,000,000 pixels"),
+        (photograph_claiming(8000, 8001, progressive=True), "64,000,000 pixels"),
+        (b"\xff\xd8\xff\x01", "damaged"),
+        (bytes(LARGEST_FILE_BYTES + 1), "larger than 100 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -6,14 +6,15 @@ import io
 import re
 import warnings
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
 from plimsoll.core.errors import BadInput
 from plimsoll.core.picture import Picture
-from plimsoll.core.units import MIB, format_bytes
 
-LARGEST_FILE_BYTES = 32 * MIB
-MOST_PIXELS = 64_000_000  # a phone's 50-megapixel photograph passes
+LARGEST_FILE_BYTES = 100_000_000
+MOST_PIXELS = 64_000_000
+# Cameras write baseline JPEG, which alone is scaled down as it is decoded. Phones go up to 200 megapixels.
+MOST_CAMERA_PIXELS = 210_000_000
 LONGEST_SIDE = 2048  # no model that we run looks closer
 # Pillow knows dozens more, among them PostScript, for which it starts a program.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
@@ -25,16 +26,20 @@ _DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
 def read_picture(data: bytes, name: str = "The picture") -> Picture:
     """Raises BadInput. Nothing of the file but its pixels is kept: no place, date or camera."""
     if len(data) > LARGEST_FILE_BYTES:
-        raise BadInput(f"{name} is larger than {format_bytes(LARGEST_FILE_BYTES)}. Send a smaller copy.")
+        raise BadInput(f"{name} is larger than {LARGEST_FILE_BYTES // 10**6} MB. Send a smaller copy.")
+    most_pixels = MOST_PIXELS
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as file:
-            if file.width * file.height > MOST_PIXELS:
+        with warnings.catch_warnings(action="ignore"), _opened(data) as file:
+            if file.format == "JPEG" and not file.info.get("progressive"):
+                most_pixels = MOST_CAMERA_PIXELS
+            if file.width * file.height > most_pixels:
                 raise Image.DecompressionBombError
-            is_photograph = file.format in ("JPEG", "MPO", "AVIF")
-            file.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
+            is_photograph = file.format in ("JPEG", "AVIF")
+            width, height = (max(side * LONGEST_SIDE // max(file.size), 1) for side in file.size)
+            file.draft("RGB", (width, height))
             image = _opaque(ImageOps.exif_transpose(file))
     except Image.DecompressionBombError:
-        raise BadInput(f"{name} has more than {MOST_PIXELS:,} pixels. Send a smaller copy.") from None
+        raise BadInput(f"{name} has more than {most_pixels:,} pixels. Send a smaller copy.") from None
     except UnidentifiedImageError:
         raise BadInput(f"{name} {_what_it_is(data)}. {_CURE}") from None
     except Exception as error:  # decoders raise many kinds
@@ -62,6 +67,12 @@ def read_data_url(url: str, name: str = "The picture") -> Picture:
     except (binascii.Error, ValueError):
         raise BadInput(f"{name} is not valid base64. Encode the whole file again.") from None
     return read_picture(data, name)
+
+
+def _opened(data: bytes) -> ImageFile.ImageFile:
+    if data.startswith(b"\xff\xd8\xff"):  # `Image.open` has a lower limit, which only a global can raise
+        return JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 
 def _opaque(image: Image.Image) -> Image.Image:
