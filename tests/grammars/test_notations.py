@@ -86,6 +86,7 @@ def test_a_literal_matches_its_text(text):
         ("gbnf", 'root = "a"', "must begin with a rule"),
         ("gbnf", 'answer ::= "a"', "no rule named root"),
         ("gbnf", "root ::= " + "(" * 5000, "nested more than"),
+        ("gbnf", "root ::= " + "(" * 25 + '"a"' + ")" * 25, "nested more than 24"),
         ("lark", 'start: a\na: "x" b', r"\(line 2\): unknown name"),
         ("regex", "a(", "enforced: unclosed group.$"),
         ("regex", r"(a)\1", "backreferences"),

@@ -77,9 +77,9 @@ def test_whatever_a_random_model_writes_fits(schema):
         ('{\n"type": object}', "line 2, column 9"),
         ('{"const": NaN}', "NaN"),
         ("[1]", "must be an object"),
-        ('{"items":' * 101 + "{}" + "}" * 101, "nested more than"),
+        ('{"items":' * 101 + "{}" + "}" * 101, "nested more than 100"),
         ("[" * 100_000, "nested more than"),
-        ({"description": "x" * 500_000}, "Shorten"),
+        ({"description": "x" * 2_000_000}, "Shorten it to 2,000,000"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -93,6 +93,12 @@ def test_a_chain_that_would_overflow_the_stack_is_refused_and_a_merely_large_sch
     with pytest.raises(PlimsollError, match="too deeply nested"):
         check_grammar(Grammar("lark", f'start:a0\n{chain}a30000:"b"'))
     assert check_grammar(grammar({"properties": {f"key{n}": TEXT for n in range(400)}})) == ()
+
+
+def test_no_process_is_started_for_a_grammar_that_is_too_long(monkeypatch):
+    monkeypatch.setattr("plimsoll.grammars.checking.Service", None)
+    with pytest.raises(PlimsollError, match="2,000,001 characters"):
+        check_grammar(Grammar("regex", "a" * 2_000_001))
 
 
 def test_hints_and_misspelt_keywords_are_named_in_a_notice():

@@ -1,5 +1,6 @@
 """The grammars of calls, against llguidance itself."""
 
+import itertools
 import json
 import random
 
@@ -9,6 +10,7 @@ from llguidance import LLMatcher, LLTokenizer
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.reply_form import Grammar
+from plimsoll.prompts.calls import enforcing
 from plimsoll.prompts.calls.enforcing import MOST_FORCED_CALLS
 from plimsoll.prompts.calls.values import valid_json
 from plimsoll.prompts.pieces import CallArguments, CallStart, Reply
@@ -185,7 +187,7 @@ def test_a_keyword_that_cannot_be_enforced_is_noted_or_refused_if_strict(prepare
         ({"tools": TOOLS, "tool_choice": {"name": "other"}}, "Choose from weather, clock"),
         ({"tools": [*TOOLS, tool("weather")]}, "Two tools"),
         ({"tools": [tool("f", a={"minimum": float("nan")})]}, "not finite"),
-        ({"tools": [tool("f", a=json.loads('{"items":' * 400 + "{}" + "}" * 400))]}, "nested more than"),
+        ({"tools": [tool("f", a=json.loads('{"items":' * 400 + "{}" + "}" * 400))]}, "nested more than 64"),
         ({"tools": [tool('a"b')]}, "cannot be named"),
         ({"tools": [{"type": "web_search"}]}, "must be a function"),
         ({"tools": [{"function": {"name": "f", "parameters": {"type": "string"}}}]}, "parameters of f"),
@@ -195,3 +197,31 @@ def test_a_keyword_that_cannot_be_enforced_is_noted_or_refused_if_strict(prepare
 def test_bad_tools_are_refused(prepare, options, message):
     with pytest.raises(PlimsollError, match=message):
         prepare(**options)
+
+
+def many_tools(count):
+    kinds = [{"type": "string"}, {"type": "integer"}, {"type": "array", "items": {"type": "string"}}]
+    fields = {f"a_long_parameter_{n}": kinds[n % 3] for n in range(25)}
+    return [tool(f"tool_{n}", **fields) for n in range(count)]
+
+
+def test_a_call_to_one_of_a_hundred_large_tools_can_be_forced(prepare, monkeypatch):
+    monkeypatch.setattr(enforcing, "check_grammar", lambda _: ())  # the matcher compiles it all the same
+    exchange = prepare("gemma", tools=many_tools(100), tool_choice="required")
+    assert len(exchange.form.grammar.source) > 500_000 and any(matcher(exchange).compute_logit_bias())
+
+
+@pytest.mark.parametrize("required", ["", "a", "c", "e", "bd"])
+def test_any_choice_of_arguments_with_the_required_ones_is_allowed_in_order(prepare, required):
+    five = tool("f", required=list(required), **{name: {"type": "integer"} for name in "abcde"})
+    exchange = prepare("gemma", tools=[five], tool_choice="required", thinking=False)
+    for count in range(6):
+        for names in [*itertools.combinations("abcde", count), "aa", "ec"]:
+            call = f"<|tool_call>call:f{{{','.join(f'{name}:1' for name in names)}}}<tool_call|>"
+            assert accepts(exchange, call) == (names not in ("aa", "ec") and set(required) <= set(names))
+
+
+def test_too_many_tools_to_force_are_refused_without_a_trial_of_each(prepare, monkeypatch):
+    monkeypatch.setattr(enforcing, "check_grammar", None)
+    with pytest.raises(PlimsollError, match=r"these 220 tools .* the limit is 2,000,000"):
+        prepare("gemma", tools=many_tools(220), tool_choice="required")

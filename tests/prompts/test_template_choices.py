@@ -52,7 +52,13 @@ def test_the_users_files_are_offered_and_a_bad_one_is_named(choices, samples):
 
 
 @pytest.mark.parametrize(
-    ("source", "cause"), [("\n{% if %}", "line 2"), ("Hello", "message out"), (" ", "must be text")]
+    ("source", "cause"),
+    [
+        ("\n{% if %}", "line 2"),
+        ("Hello", "message out"),
+        (" ", "must be text"),
+        pytest.param("x" * 200_001, "200,000 characters", id="long"),
+    ],
 )
 def test_a_template_that_does_not_work_is_not_saved(choices, tmp_path, source, cause):
     with pytest.raises(PlimsollError, match=cause):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.reply_form import Grammar
-from plimsoll.grammars.lark import NOUNS, to_lark
+from plimsoll.grammars.lark import NOUNS, check_length, to_lark
 from plimsoll.processes.child import ChildDied
 from plimsoll.processes.service import Service
 
@@ -20,6 +20,7 @@ _TIME_LIMIT_SECONDS = 20
 @functools.lru_cache(maxsize=64)
 def check_grammar(grammar: Grammar) -> tuple[str, ...]:
     """Raises a PlimsollError that names the keyword or line. Returns notices of hints left out."""
+    check_length(grammar)  # before a process is started for it
     if len(grammar.source) <= _SAFE_LENGTH and sum(map(grammar.source.count, "{[(:")) <= _SAFE_PARTS:
         return _Trial().run(grammar)
     trial = Service(f"{__name__}:_Trial", role="The grammar's trial")

@@ -11,7 +11,7 @@ from plimsoll.grammars.gbnf import gbnf_to_lark
 from plimsoll.grammars.schema import ReadySchema, read_schema
 
 NOUNS = {"json_schema": "JSON schema", "regex": "regular expression", "gbnf": "grammar", "lark": "grammar"}
-_LONGEST = 500_000
+LONGEST_SOURCE = 2_000_000  # a forced call to one of 100 large tools can take a million
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,16 @@ def gbnf_or_lark(source: str) -> Grammar:
     return Grammar("lark" if is_lark else "gbnf", source)
 
 
+def check_length(grammar: Grammar) -> None:
+    if (length := len(grammar.source)) > LONGEST_SOURCE:
+        raise PlimsollError(
+            f"The {NOUNS[grammar.kind]} has {length:,} characters. Shorten it to {LONGEST_SOURCE:,}."
+        )
+
+
 def to_lark(grammar: Grammar) -> Lark:
     source, noun = grammar.source, NOUNS[grammar.kind]
-    if len(source) > _LONGEST:
-        raise PlimsollError(f"The {noun} has {len(source):,} characters. Shorten it to {_LONGEST:,}.")
+    check_length(grammar)
     if re.search("[\ud800-\udfff]", source):
         raise PlimsollError(f"The {noun} has half of a surrogate pair, which is not a character.")
     match grammar.kind:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.reply_form import Grammar
 from plimsoll.grammars.checking import check_grammar
-from plimsoll.grammars.lark import json_rule, to_lark
+from plimsoll.grammars.lark import LONGEST_SOURCE, json_rule, to_lark
 from plimsoll.prompts.calls.call_format import CallFormat, arguments_rule, literal
 from plimsoll.prompts.calls.tools import Offer, Tool
 
@@ -24,11 +24,16 @@ def calls_grammar(
     try:
         calls = " | ".join(map(call_format.call_rule, offer.callable.values()))
         grammar = Grammar("lark", "\n".join([f"start: {reply}", f"call: {calls}", *call_format.shared_rules]))
-        check_grammar(grammar)
+        if len(grammar.source) <= LONGEST_SOURCE:
+            check_grammar(grammar)
+            return grammar
     except PlimsollError:
         _blame(offer.callable.values())
         raise
-    return grammar
+    raise PlimsollError(
+        f"Forcing a call to these {len(offer.callable):,} tools takes a grammar of {len(grammar.source):,} "
+        f"characters, and the limit is {LONGEST_SOURCE:,}. Offer fewer, or name one in tool_choice."
+    )
 
 
 def unenforced(offer: Offer) -> tuple[str, ...]:

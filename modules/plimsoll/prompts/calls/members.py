@@ -39,10 +39,16 @@ def members_rule(
     ]
     if not between or not names:
         return " ".join(later)
-    # Any argument up to the first required one may be the first, which has nothing before it.
-    firsts = range(required.index(True) + 1 if any(required) else len(names))
-    options = " | ".join(" ".join([f"{members[first]}", *later[first + 1 :]]) for first in firsts)
-    return f"({options}){'' if any(required) else '?'}"
+
+    def at_least_one(start: int, end: int) -> str:
+        """The first has nothing before it. Naming each in turn as the first would grow with their square."""
+        if end - start == 1:
+            return f"{members[start]}"
+        middle = (start + end) // 2
+        early = " ".join([at_least_one(start, middle), *later[middle:end]])
+        return early if any(required[start:middle]) else f"({early} | {at_least_one(middle, end)})"
+
+    return f"({at_least_one(0, len(names))}){'' if any(required) else '?'}"
 
 
 def _member_rule(tool: Tool, name: str, around: Callable[[str, bool], tuple[str, str]]) -> str | None:
