@@ -26,7 +26,10 @@ UNENFORCEABLE = {"type": "array", "uniqueItems": True}
         ),
         ({"temperature": -1}, "temperature"),
         ({"max_tokens": 0}, "at least 1"),
-        ({"n": 1000}, "128"),
+        ({"n": 129}, "128"),
+        ({"metadata": json.loads("[" * 100 + "]" * 100)}, "more than 100 levels"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}] * 101}]}, "100 pictures"),
+        ({"messages": [*QUESTION * 2000, {"role": "narrator"}]}, "messages.2000.role"),
         ({"logit_bias": {"cat": 1}}, "logit_bias"),
         ({"preset": "../settings"}, "preset"),
         ({"tool_choice": "required"}, "tool"),
@@ -68,7 +71,13 @@ def test_a_large_body_is_413_before_it_is_sent_and_also_when_it_has_no_length(se
         link.sendall(f"{head}\r\n\r\n".encode())
         assert link.recv(100).startswith(b"HTTP/1.1 413")
     chunks = (b" " * 2**20 for _ in range(LARGEST_BODY_BYTES // 2**20 + 1))
-    assert http.post("/v1/messages", content=chunks).json()["error"]["type"] == "request_too_large"
+    error = http.post("/v1/messages", content=chunks).json()["error"]
+    assert error["type"] == "request_too_large" and "32 MiB" in error["message"]
+
+
+def test_too_many_texts_to_embed_are_refused(http):
+    response = http.post("/v1/embeddings", json={"input": ["a"] * 2049})
+    assert response.status_code == 400 and "at most 2048" in response.text
 
 
 def test_an_image_s_address_is_not_fetched(http):

@@ -1,17 +1,21 @@
 """Reading a request's body: bounded in size and depth, and JSON however labelled, unless a form is due."""
 
-import json
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Any, NoReturn
+from typing import Any
 
+import pydantic
+from fastapi.exceptions import RequestValidationError
 from fastapi.params import Form
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope
 
-from plimsoll.api.errors import ApiError
+from plimsoll.api.errors import ApiError, as_api_error
+from plimsoll.api.fields import Body
+from plimsoll.core.long_json import parse_json
 from plimsoll.core.text import whole_characters
 from plimsoll.core.units import MIB, format_bytes
 
@@ -23,10 +27,12 @@ _SMALL_BODY_BYTES = 64 * 1024  # parsed sooner than a thread could be asked to
 class JsonRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        declared = self.body_field and self.body_field.field_info.annotation
+        model = declared if isinstance(declared, type) and issubclass(declared, Body) else None
 
         async def handle_as_json(request: Request) -> Response:
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"  # as `curl -d` does not
-            return await handle(_JsonRequest(request.scope, request.receive))
+            return await handle(_JsonRequest(request.scope, request.receive, model))
 
         async def handle_as_form(request: Request) -> Response:
             return await handle(_BoundedRequest(request.scope, request.receive))
@@ -45,9 +51,22 @@ class _BoundedRequest(Request):
 
 
 class _JsonRequest(_BoundedRequest):
+    def __init__(self, scope: Scope, receive: Receive, model: type[Body] | None) -> None:
+        super().__init__(scope, receive)
+        self._model = model
+
     async def json(self) -> Any:
         body = await self.body()
-        return _parse(body) if len(body) < _SMALL_BODY_BYTES else await run_in_threadpool(_parse, body)
+        return _parse(body) if len(body) < _SMALL_BODY_BYTES else await run_in_threadpool(self._checked, body)
+
+    def _checked(self, body: bytes) -> Any:
+        """FastAPI would check the fields on the event loop. It takes a finished model as it is."""
+        value = _parse(body)
+        try:
+            return self._model.model_validate(value) if self._model else value
+        except pydantic.ValidationError as error:
+            faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors(include_url=False)]
+            raise as_api_error(RequestValidationError(faults)) from None
 
 
 def _check_size(size: int) -> None:
@@ -60,19 +79,11 @@ def _check_size(size: int) -> None:
 
 def _parse(body: bytes) -> Any:
     try:
-        return _tidied(json.loads(body, parse_constant=_no_number, parse_float=_finite), DEEPEST_NESTING)
+        return _tidied(parse_json(body), DEEPEST_NESTING)
     except RecursionError:
         raise ApiError(f"The request nests more than {DEEPEST_NESTING} levels deep. Flatten it.") from None
     except ValueError as error:
         raise ApiError(f"The request body is not JSON in UTF-8: {error}.") from None
-
-
-def _no_number(word: str) -> NoReturn:
-    raise ValueError(f"{word} is not a number that JSON allows")
-
-
-def _finite(digits: str) -> float:
-    return number if abs(number := float(digits)) != float("inf") else _no_number(digits)
 
 
 def _tidied(value: Any, depth_left: int) -> Any:

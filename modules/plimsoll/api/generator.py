@@ -73,8 +73,7 @@ class Generator:
     def draft_chat(self, call: Call, lease: Lease, body: Conversing, talk: Conversation) -> Draft:
         if not talk.messages:
             raise ApiError("The conversation is empty. Send at least one message.")
-        if talk.pictures and lease.model.blindness:
-            talk.leave_out_pictures(lease.model.blindness)
+        pictures = talk.read_pictures(lease.model.blindness)
         sampling = self.sampling(call, lease, body)
         grammar = talk.grammar or sampling.structure
         call.notice(*talk.notices, *(check_grammar(grammar) if grammar else ()))
@@ -114,7 +113,7 @@ class Generator:
             talk.continue_last,
         )
         exchange = write(messages)
-        chat = with_pictures(exchange.chat, talk.pictures)
+        chat = with_pictures(exchange.chat, pictures)
         call.notice(*chat.notes)
         prompt = chat.prompt
         if passage:

@@ -16,6 +16,7 @@ from plimsoll.chats.store import ChatStore, NoSuchChat, StoredChat
 from plimsoll.chats.text import checked_title, title_from
 from plimsoll.core.errors import BadInput, PlimsollError
 from plimsoll.core.events import FinishReason, Usage
+from plimsoll.core.long_json import parse_json
 from plimsoll.core.picture import Picture
 from plimsoll.core.picture_files import read_data_url
 from plimsoll.core.text import whole_characters
@@ -166,16 +167,19 @@ def _first_fault(error: pydantic.ValidationError) -> str:
 
 def _entries(content: bytes) -> list[Any]:
     try:
-        parsed = json.loads(content, parse_constant=lambda name: None)  # a page cannot read NaN
-        # Once more, to mend the half characters that JSON's escapes can spell.
-        parsed = json.loads(whole_characters(json.dumps(parsed, ensure_ascii=False, allow_nan=False)))
+        parsed = parse_json(content, parse_constant=lambda name: None)  # a page cannot read NaN
+        entries = list(map(_with_whole_characters, parsed if isinstance(parsed, list) else [parsed]))
     except (ValueError, RecursionError) as error:
         raise PlimsollError(f"This file is not JSON that can be read ({error}). {_EXPECTED}") from error
-    if isinstance(parsed, dict):
-        return [parsed]
-    if not isinstance(parsed, list):
+    if not isinstance(parsed, dict | list):
         raise PlimsollError(f"This file holds no list of chats. {_EXPECTED}")
-    return parsed
+    return entries
+
+
+def _with_whole_characters(entry: Any) -> Any:
+    """JSON's escapes can spell half of one."""
+    text = json.dumps(entry, ensure_ascii=False)
+    return entry if (mended := whole_characters(text)) == text else json.loads(mended)
 
 
 def _is_here(store: ChatStore, chat: _Chat) -> bool:
