@@ -82,6 +82,7 @@ def test_yaml_does_not_reinterpret_a_name(name):
         (b'{"name": "A",\n "greeting": "Hi', "JSON \\(line 2"),
         (b"name: A\ngreeting: {{char}} waves", "line 2.*quotes"),
         (b"greeting: Hi", "no name"),
+        (b"name: " + b"a" * 121, "121 characters. Keep it to 120"),
         (b"", "must hold fields"),
         ("name: Zoë".encode("cp1252"), "UTF-8"),
         (b"[" * 100_000, "nested"),
@@ -96,6 +97,15 @@ def test_a_refused_file_is_named_with_the_cause(shelf, content, cause):
     with pytest.raises(PlimsollError, match=f"^some.file was not imported.*{cause}"):
         shelf.add("some.file", content)
     assert not shelf.folder.exists()
+
+
+def test_a_file_over_the_limit_is_named_and_left_alone(shelf):
+    shelf.save(None, {"name": "Orla"})
+    with (shelf.folder / "huge.json").open("wb") as file:
+        file.truncate(32_000_001)
+    listing = shelf.list()
+    assert listing.problems == ("huge.json cannot be used as a character. It is over 32 MB.",)
+    assert list(listing.items) == ["Orla"] and (shelf.folder / "huge.json").exists()
 
 
 def test_a_bad_file_is_named_and_left_alone_and_the_others_are_listed(shelf):

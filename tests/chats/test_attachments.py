@@ -16,6 +16,7 @@ from plimsoll.documents.results import Answer
 from plimsoll.documents.service import Analyses
 from plimsoll.documents.task import DEFAULT_INSTRUCTION
 from plimsoll.options.load import LoadOptions
+from plimsoll.web.live import setup_views
 from tests.conftest import CACHE
 from tests.support.waiting import wait_for
 
@@ -158,6 +159,12 @@ def test_the_forecast_is_what_then_happens(driver):
     assert f"in {reading(reply)['total']} parts, in " in forecast.description
     assert forecast.longer == reading(reply)["longer"] == 2048
     assert reading(driver.send(None, "", log("Gull", days=300))[1])["longer"] is None  # beyond its training
+
+
+def test_a_draft_over_the_limit_is_not_promised_a_reading(driver):
+    draft = "word " * 800_001
+    assert "at most 4,000,000" in setup_views.context(driver.app, None, draft, False)["problem"]
+    assert driver.app.attachments.forecast(None, draft, [], Work()) is None
 
 
 def test_the_forecast_finds_the_question_in_a_paste(driver):

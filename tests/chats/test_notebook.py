@@ -185,6 +185,13 @@ def test_a_full_disk_is_announced_and_the_text_is_saved_later(notebook, page, ba
     assert stored().text == "Once" + " more" * 9000
 
 
+def test_a_text_over_the_limit_is_kept_but_not_continued(page, stored):
+    page.type("a" * 4_000_001)
+    with pytest.raises(PlimsollError, match="at most 4,000,000"):
+        page.write_on(4_000_001)
+    assert len(stored().text) == 4_000_001
+
+
 def test_a_long_text_loses_its_start_in_large_steps(notebook, backend):
     text = "".join(f"wörd{count} " for count in range(200))
     starts = set()

@@ -2,6 +2,7 @@ import gzip
 import io
 import random
 import signal
+import zipfile
 
 import docx as python_docx
 import psutil
@@ -211,10 +212,25 @@ def test_what_cannot_be_read_is_named(name, data, cause):
 def test_the_size_limits(tmp_path):
     with (tmp_path / "huge.txt").open("wb") as file:
         file.truncate(10**12)
-    with pytest.raises(PlimsollError, match="larger than 100 MB"):
+    with pytest.raises(PlimsollError, match="larger than 300 MB"):
         read_file(tmp_path / "huge.txt")
     with pytest.raises(PlimsollError, match="more than 20,000,000 characters"):
         read_document("long.txt", b"a" * (limits.MAX_CHARACTERS + 1))
+
+
+def test_a_text_that_is_too_long_in_any_encoding_is_not_decoded(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CHARACTERS", 1000)
+    assert len(read_document("full.txt", ("a" * 1000).encode("utf-32")).text) == 1000
+    monkeypatch.setattr("plimsoll.documents.reading.decode", None)
+    with pytest.raises(PlimsollError, match="more than 1,000 characters"):
+        read_document("long.txt", b"a" * 6000)
+
+
+def test_a_docx_s_pictures_do_not_count_as_unpacked(monkeypatch):
+    monkeypatch.setattr("plimsoll.documents.reading.docx.MAX_UNPACKED_BYTES", 1000)
+    with zipfile.ZipFile(file := io.BytesIO(docx(f"<w:p>{run('Hi')}</w:p>")), "a") as package:
+        package.writestr("word/media/image1.png", bytes(2000))
+    assert parsed("docx", file.getvalue()).text == "Hi"
 
 
 def test_an_equation_keeps_its_shape():

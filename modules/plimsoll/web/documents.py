@@ -1,6 +1,7 @@
 """Takes in a document or a picture. It is never written to disk here, since the chat may be temporary."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -18,6 +19,7 @@ from plimsoll.documents.reading import read_document, read_pasted
 from plimsoll.documents.reading.cleaning import clean_name
 from plimsoll.documents.reading.decoding import CHOICES, is_in_doubt
 from plimsoll.documents.reading.limits import check_file_size
+from plimsoll.web.uploads import uploaded
 
 UPLOAD_ROUTE = "/documents"
 
@@ -26,7 +28,7 @@ async def receive_document(tray: Tray, pictures: PictureTray, request: Request) 
     """The body is the file. The query has its `name`, and perhaps `encoding` or `pasted`."""
     name, work = clean_name(request.query_params.get("name", "")), Work()
     try:
-        data = await _body(request, name)
+        data = await uploaded(request, partial(check_file_size, name))
         leaving = asyncio.ensure_future(request.receive())
         leaving.add_done_callback(lambda _: work.cancel.set())
         try:
@@ -37,16 +39,6 @@ async def receive_document(tray: Tray, pictures: PictureTray, request: Request) 
         return JSONResponse({"error": str(error)})  # an answer about the file, as on the socket
     except ClientDisconnect:
         return Response(status_code=400)
-
-
-async def _body(request: Request, name: str) -> bytes:
-    if (stated := request.headers.get("content-length", "")).isdecimal():
-        check_file_size(name, int(stated))
-    data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        check_file_size(name, len(data))
-    return bytes(data)
 
 
 def _read(

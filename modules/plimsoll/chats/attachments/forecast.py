@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from plimsoll.chats.attachments.holdings import LONG_MESSAGE
 from plimsoll.chats.attachments.planner import is_too_long
 from plimsoll.chats.attachments.wording import instruction_in
+from plimsoll.chats.text import MAX_CHARACTERS
 from plimsoll.core.work import Work
 from plimsoll.documents.document import Document
 from plimsoll.documents.intent import intent_of
@@ -34,6 +35,8 @@ def forecast(
     keep: bool,
     work: Work,
 ) -> Forecast | None:
+    if len(text) > MAX_CHARACTERS:  # it will be refused, as the context meter says
+        return None
     if text.strip() and is_too_long(text, backend, model, sampling):
         documents, text = [*documents, read_pasted(LONG_MESSAGE, text)], instruction_in(text)
     if not documents:

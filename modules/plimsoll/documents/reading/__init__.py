@@ -10,7 +10,12 @@ from plimsoll.documents.reading.apart import read_apart
 from plimsoll.documents.reading.cleaning import clean_name, clean_text
 from plimsoll.documents.reading.decoding import decode
 from plimsoll.documents.reading.formats import format_of
-from plimsoll.documents.reading.limits import MAX_FILE_BYTES, check_characters, check_file_size
+from plimsoll.documents.reading.limits import (
+    MAX_FILE_BYTES,
+    check_characters,
+    check_file_size,
+    check_text_size,
+)
 
 __all__ = ["MAX_FILE_BYTES", "OtherReaders", "read_document", "read_file", "read_pasted"]
 
@@ -34,6 +39,7 @@ def read_document(
         return _checked(document)
     kind = format_of(name, data)
     if kind == "text":
+        check_text_size(name, len(data))
         text, notices = decode(name, data, encoding)
         document = Document(name, clean_text(text), notices=notices)
     else:

@@ -55,7 +55,8 @@ class _Package:
         self._archive = archive
         self.names = archive.namelist()
         # zipfile unpacks no more than an entry's stated size, so a bomb cannot understate it.
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        parts = (entry for entry in archive.infolist() if entry.filename.endswith(".xml"))  # no other is read
+        if sum(entry.file_size for entry in parts) > MAX_UNPACKED_BYTES:
             raise PlimsollError(
                 f"{name} unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB, the limit for a document. "
                 "Split it, or save it as plain text."

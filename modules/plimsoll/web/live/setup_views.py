@@ -13,6 +13,7 @@ from plimsoll.chats.pictures.stored import NamedPicture
 from plimsoll.chats.setup import ChatSetup, picture_route
 from plimsoll.chats.store import NoSuchChat
 from plimsoll.chats.story import out_of_view
+from plimsoll.chats.text import check_length
 from plimsoll.chats.turn import can_grow
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.prompt import Prompt
@@ -95,9 +96,10 @@ def context(
         return None
     backend, model = running
     view: dict[str, Any] = {"size": model.n_ctx, "estimated": bool(model.remote)}
-    if is_too_long(draft, backend, model, app.parameters.for_page(model.facts).options):
-        return view | {"inParts": True, "problem": _IN_PARTS}
     try:
+        check_length(draft)
+        if is_too_long(draft, backend, model, app.parameters.for_page(model.facts).options):
+            return view | {"inParts": True, "problem": _IN_PARTS}
         plan = app.chats.preview(chat_id, draft, model, backend, pictures)
     except ContextOverflow as overflow:
         grows = can_grow(model, backend, overflow.prompt_tokens)

@@ -4,7 +4,7 @@
 import { draftOf, keepDraft } from "./drafts.js";
 import { address, call, current, publish, watch } from "./live.js";
 
-const LARGEST_FILE_BYTES = 100_000_000; // the server's limit, checked here to spare the upload
+const LARGEST_FILE_BYTES = 300_000_000; // the server's limit, checked here to spare the upload
 const LONGEST_KEPT_PASTE = 1_000_000; // browsers store about five million characters in all
 
 const trays = new Map();
