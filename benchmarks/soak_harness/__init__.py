@@ -1,1 +1,1 @@
-"""What the soak and the kills share."""
+"""What the benchmarks that drive the whole program share."""

@@ -7,6 +7,7 @@ import sqlite3
 import time
 import uuid
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,14 @@ class Refused(Exception):
 
 class Page:
     def __init__(self, address: str, sent: set[str], rng: random.Random) -> None:
-        self._socket = connect(f"{address.replace('http', 'ws', 1)}/live", proxy=None, max_queue=None)
+        live = f"{address.replace('http', 'ws', 1)}/live"
+        self._socket = connect(live, proxy=None, max_queue=None, max_size=None, compression=None)
         self._sent = sent
         self._rng = rng
         self._ids = itertools.count()
         self._chat: str | None = None
         self._standing: dict[str, Any] = {}
+        self.news: dict[str, Any] = {}  # the last word of each feed
 
     def close(self) -> None:
         self._socket.close()
@@ -41,6 +44,11 @@ class Page:
         if "error" in frame:
             raise Refused(frame["error"])
         return frame["result"]
+
+    def wait_for(self, feed: str, is_wanted: Callable[[Any], object]) -> Any:
+        while feed not in self.news or not is_wanted(self.news[feed]):
+            self._receive()
+        return self.news[feed]
 
     def take_a_turn(self) -> str:
         rng = self._rng
@@ -67,6 +75,8 @@ class Page:
 
     def _receive(self) -> dict[str, Any]:
         frame: dict[str, Any] = json.loads(self._socket.recv(PATIENCE_SECONDS))
+        if "feed" in frame:
+            self.news[frame["feed"]] = frame["data"]
         outline = frame["data"].get("outline") if frame.get("feed") == "transcript" else None
         if outline and (outline["opening"] or self._standing):  # one before the opening is of the last turn
             self._standing = outline["standing"]

@@ -29,7 +29,7 @@ class Program:
             (data / "models" / model.name).symlink_to(model.resolve())
         self.page = self.api = ""
 
-    def launch(self) -> None:
+    def launch(self, *flags: str) -> None:
         command = [sys.executable, str(SERVER), "--user-data-dir", str(self.data), "--model", self.models[0]]
         command += [
             "--listen-port",
@@ -41,6 +41,7 @@ class Program:
             "48",
             "--threads",
             "1",
+            *flags,
         ]
         self.page = self.api = ""
         with self.log.open("wb") as log:
@@ -57,11 +58,15 @@ class Program:
     def is_running(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def app(self) -> psutil.Process:
+        return psutil.Process(self._process.pid)
+
     def children(self) -> list[psutil.Process]:
-        return psutil.Process(self._process.pid).children(recursive=True)
+        return self.app.children(recursive=True)
 
     def holdings(self) -> Holdings:
-        app = psutil.Process(self._process.pid)
+        app = self.app
         return Holdings(app.memory_info().rss >> 20, app.num_threads(), app.num_fds(), len(self.children()))
 
     def kill(self) -> list[psutil.Process]:

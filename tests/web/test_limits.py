@@ -37,4 +37,7 @@ def test_the_browser_refuses_what_the_server_would_and_keeps_the_draft(page, cha
     attach = f"(await import('/page/attachment-tray.js')).attach({{ name: 'a.png', file: {sized} }})"
     page.evaluate(f"async (size) => {{ {attach} }}", MAX_FILE_BYTES + 1)
     expect(page.locator(".tray")).to_contain_text(f"a.png is larger than {MAX_FILE_BYTES // 10**6} MB")
+    bring = f"(await import('/page/chat-commands.js')).importChats({sized})"
+    page.evaluate(f"async (size) => {bring}", LARGEST_IMPORT_BYTES + 1)
+    expect(page.get_by_text(f"a.png is over {LARGEST_IMPORT_BYTES // 10**6} MB")).to_be_visible()
     expect(page.locator("#message textarea")).to_have_value("Still here")

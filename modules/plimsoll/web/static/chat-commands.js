@@ -9,6 +9,7 @@ import { foldSidebar } from "./panels.js";
 import { toast } from "./toast.js";
 
 const MOST_PROBLEMS = 20;
+const LARGEST_IMPORT_BYTES = 200_000_000; // the server's limit, checked here to spare the upload
 const report = (error) => publish("problem", error.message);
 
 export function chooseChat(chat) {
@@ -69,6 +70,9 @@ export async function exportChats(chat, markdown) {
 }
 
 export async function importChats(file) {
+  if (file.size > LARGEST_IMPORT_BYTES) {
+    return publish("problem", `${file.name} is over ${LARGEST_IMPORT_BYTES / 1e6} MB, and was not imported. Split its list of chats.`);
+  }
   const sent = fetch(address("/chats/import"), { method: "POST", body: file }).then((answer) => answer.json());
   const failed = { error: "It did not reach Plimsoll. Check that it is running, then try again." };
   const { error, chats, alreadyHere, problems } = await sent.catch(() => failed);
