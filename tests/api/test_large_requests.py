@@ -1,5 +1,6 @@
 """What a large request must not cost, without a server."""
 
+import gc
 import json
 import sys
 import threading
@@ -14,6 +15,7 @@ from plimsoll.api.bodies import JsonRoute
 from plimsoll.api.conversation import MOST_PICTURES, Conversation, Part
 from plimsoll.api.errors import ApiError
 from plimsoll.api.fields import Body
+from plimsoll.core.importing import collecting_seldom
 from plimsoll.core.long_json import parse_json
 from tests.support.pictures import noise
 
@@ -51,6 +53,15 @@ def test_parsing_runs_python_code_at_each_object_which_lets_other_threads_in():
     finally:
         sys.setprofile(None)
     assert events.count("call") >= 500
+
+
+def test_later_collections_pass_over_what_was_imported_at_the_start():
+    try:
+        with collecting_seldom():
+            imported = [[]]
+        assert not any(each is imported for each in gc.get_objects())
+    finally:
+        gc.unfreeze()
 
 
 @pytest.fixture
