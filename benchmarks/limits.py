@@ -50,8 +50,8 @@ def measure(kind: Kind, meters: Meters) -> list[str]:
         too_much = kind.too_much()
         with kind.while_refusing():
             wait = max(wait, meters.longest_wait(lambda: refuse(kind, too_much)))
-            refusals = meters.cost(lambda: [refuse(kind, too_much) for _ in range(_REFUSALS)])
-        refusing = f"{refusals.cpu_seconds / _REFUSALS / cpu:.2f}"
+            refusals = [meters.cost(partial(refuse, kind, too_much)) for _ in range(_REFUSALS)]
+        refusing = f"{sum(each.cpu_seconds for each in refusals) / _REFUSALS / cpu:.2f}"
     return [
         kind.name,
         f"{kind.usual:,} {kind.unit}",
