@@ -52,3 +52,13 @@ def test_a_cure_follows_the_environment_that_runs(monkeypatch):
     monkeypatch.setattr(sys, "prefix", "/own")
     with pytest.raises(PlimsollError, match=r"See `python server\.py plan --help`"):
         parse(["plan", "--model"])
+
+
+def test_no_cure_spells_a_command_out_for_itself():
+    package = SERVER.parent / "modules" / "plimsoll"
+    files = [path for ending in ("py", "js", "html") for path in package.rglob(f"*.{ending}")]
+    marks = ("./start.sh", "`plimsoll ", "“plimsoll ")
+    texts = {str(path.relative_to(package)): path.read_text() for path in files}
+    spelling = {name for name, text in texts.items() if any(mark in text for mark in marks)}
+    # Beside the one place: a comment, the manual, and the record that only start.sh writes.
+    assert spelling == {"core/installation.py", "cli/__init__.py", "cli/reference.py", "core/setup_status.py"}

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plimsoll.chats import archive
-from plimsoll.chats.functions.export import reply_as_markdown
 from plimsoll.chats.functions.record import CallRecord, Round, divide, rounds_in
 from plimsoll.chats.functions.running import cut_to
 from plimsoll.chats.functions.strays import take_strays
@@ -231,8 +230,8 @@ def test_calls_survive_edit_continue_and_export_and_regenerate_starts_afresh(ben
     [exported] = json.loads("".join(archive.as_json(chats.export(bench.chat_id))))
     assert rounds_in(exported["messages"][1]["extras"])[0].calls[0].result == "Sleet in Oslo"
 
-    written = reply_as_markdown(reply.content, reply.extras)
-    assert re.fullmatch(r'(?s)Looking.*Call of weather.*"Oslo".*Sleet in Oslo.*Take a', written)
+    written = "".join(archive.as_markdown(chats.export(bench.chat_id)))
+    assert re.search(r'(?s)Looking.*Call of weather.*"Oslo".*Sleet in Oslo.*Take a', written)
 
     chats.regenerate(bench.chat_id, reply.id)
     assert calls_of(bench.reply("No idea.")) == [] and "Sleet" not in bench.prompt and ran == ["Oslo"]

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import pydantic
 
+from plimsoll.chats.functions.export import reply_as_markdown
 from plimsoll.chats.message import Message, Role
 from plimsoll.chats.pictures.stored import Key, as_sent_pictures
 from plimsoll.chats.setup import ChatSetup
@@ -134,7 +135,7 @@ def as_markdown(records: Iterable[Record]) -> Iterator[str]:
                 if each.key in pictures:
                     shown[each.key] = pictures[each.key]
                     yield f"![{_MARKUP.sub(' ', each.name)}][{each.key}]\n\n"
-            yield f"{message['content']}\n\n"
+            yield f"{reply_as_markdown(message['content'], message.get('extras', {}))}\n\n"
         yield from (f"[{key}]: {url}\n\n" for key, url in shown.items())  # last, out of the reader's way
 
 

@@ -345,7 +345,7 @@ def _reply(begin: str) -> Message:
 
 def _edited(old: Message, text: str) -> Message:
     """Without the old one's seed and speeds, which no longer describe it."""
-    if not text.strip() and not without_column(old.extras):
+    if not text.strip() and not without_column(without_display(old.extras)):
         raise PlimsollError("A message cannot be empty. To take it out of the chat, delete it.")
     new = Message(0, old.role, checked_text(text), model=old.model, reasoning=old.reasoning)
     extras = without_display(old.extras)

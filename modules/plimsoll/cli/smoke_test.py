@@ -12,6 +12,7 @@ from plimsoll.cli.progress import terminal_work
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Failed, Text
 from plimsoll.core.folders import Folders
+from plimsoll.core.installation import Installation
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.work import Work
 from plimsoll.engine.job import Request
@@ -32,7 +33,7 @@ def smoke_test(loaders: Sequence[str], folders: Folders) -> int:
     ):
         usable = [state.name for state in runtime.loaders.checked_states() if state.usable]
         if not (loaders or usable):
-            raise PlimsollError("No loader is usable. `./start.sh doctor` says why.")
+            raise PlimsollError(f"No loader is usable. `{Installation.locate().command('doctor')}` says why.")
         for loader in loaders or usable:
             try:
                 with terminal_work() as work:

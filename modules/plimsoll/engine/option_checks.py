@@ -7,6 +7,7 @@ import importlib
 from contextlib import closing
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.engine.loaders import Loaders
 from plimsoll.processes.service import Service
 
@@ -25,7 +26,8 @@ def why_unavailable(loaders: Loaders, loader: str, option: str) -> str | None:
     except TimeoutError:
         return "A trial of it gave no answer in two minutes. Try again when the computer is less busy."
     except PlimsollError as error:
-        return f"A trial of it failed ({' '.join(str(error).split()).rstrip('.')}). Run `plimsoll doctor`."
+        doctor = Installation.locate().command("doctor")
+        return f"A trial of it failed ({' '.join(str(error).split()).rstrip('.')}). Run `{doctor}`."
     return reason
 
 

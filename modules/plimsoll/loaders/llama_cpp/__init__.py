@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.light import Loader
 
@@ -34,7 +35,8 @@ class LlamaCppLoader(Loader):
             return None
         return (
             f"llama.cpp reads only GGUF files, and {facts.name} is not one. "
-            "Leave the loader automatic, or make a GGUF file with `plimsoll convert --to gguf`."
+            "Leave the loader automatic, or make a GGUF file with "
+            f"`{Installation.locate().command('convert', '--to', 'gguf')}`."
         )
 
     def preference(self, facts: ModelFacts, hardware: Hardware) -> tuple[int, str]:

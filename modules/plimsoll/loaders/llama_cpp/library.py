@@ -15,6 +15,7 @@ import llama_cpp
 from llama_cpp.llama_cpp import _lib as libllama
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 
 _WARNING, _ERROR, _CONTINUED = 3, 4, 5  # ggml_log_level
 _GPU, _INTEGRATED_GPU = 1, 2  # ggml_backend_dev_type
@@ -63,7 +64,8 @@ class Library:
         if model := llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters):
             return model
         if any("unknown" in line for line in self.errors):
-            advice = "It probably needs a newer llama.cpp than this one: try `./start.sh update`."
+            update = Installation.locate().upgrading("llama-cpp-python")
+            advice = f"It probably needs a newer llama.cpp than this one: try `{update}`."
         elif any("alloc" in line or "memory" in line for line in self.errors):
             advice = "Use fewer GPU layers or a smaller quant."
         else:

@@ -9,6 +9,7 @@ import llama_cpp
 
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Hardware
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import MOST_DRAFTED, LoadReport
@@ -57,7 +58,7 @@ def load_model(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work
     if not devices and hardware.gpus and options.n_gpu_layers != 0:
         notices.append(
             f"This build of llama.cpp cannot use the {hardware.gpus[0].name}, so the model runs on the CPU. "
-            "`plimsoll doctor` says how to mend that."
+            f"`{Installation.locate().command('doctor')}` says how to mend that."
         )
     elif not devices and options.n_gpu_layers:
         notices.append("GPU layers were asked for, but there is no GPU, so the model runs on the CPU.")

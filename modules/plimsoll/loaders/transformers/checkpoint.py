@@ -11,6 +11,7 @@ import transformers
 from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 
 from plimsoll.core.errors import PlimsollError
+from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders import mamba_ssm
 from plimsoll.loaders.rope_scaling import stretch_rope
@@ -117,7 +118,8 @@ def _require_known_family(facts: ModelFacts, written: Mapping[str, Any]) -> None
     raise cannot_load(
         facts,
         f"it does not know the architecture {family}" if family else "config.json names no model_type",
-        "A newer version may know it: try `./start.sh update`. Or llama.cpp may run a GGUF file of it.",
+        f"A newer version may know it: try `{Installation.locate().upgrading('transformers')}`. "
+        "Or llama.cpp may run a GGUF file of it.",
     )
 
 
