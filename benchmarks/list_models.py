@@ -18,7 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
 
 from plimsoll.catalog import Catalog
-from plimsoll.catalog.gguf_header import read_header
+from plimsoll.catalog.inspecting.gguf_header import read_header
 from plimsoll.core.folders import Folders
 from plimsoll.options.settings import SettingsStore
 

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "modules"))
 
 import torch
 
-from plimsoll.catalog.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
 from plimsoll.core.events import Failed, WorkerEvent
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Model

@@ -51,7 +51,8 @@ def quick_hub(hub, home, monkeypatch):
     """The mock hub, asked from this process: each child takes a second to import huggingface_hub."""
     from huggingface_hub import constants
 
-    from plimsoll.catalog import hub_client, hub_download
+    from plimsoll.catalog.hub import client as hub_client
+    from plimsoll.catalog.hub import hub_download
 
     class InProcess:
         def __init__(self, factory, token, role):
@@ -66,7 +67,7 @@ def quick_hub(hub, home, monkeypatch):
     def download(target, *arguments, work, role):
         return hub_download.download(*arguments, work)
 
-    monkeypatch.setattr("plimsoll.catalog.hub_remote.Service", InProcess)
+    monkeypatch.setattr("plimsoll.catalog.hub.remote.Service", InProcess)
     monkeypatch.setattr("plimsoll.catalog.catalog.run_subtask", download)
     monkeypatch.setattr(constants, "ENDPOINT", hub.url)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from plimsoll.catalog import conversion, mlx_conversion
-from plimsoll.catalog.conversion_targets import can_convert, targets
+from plimsoll.catalog.converting import conversion, mlx_conversion
+from plimsoll.catalog.converting.targets import can_convert, targets
 from plimsoll.core.model import ModelFacts
 
 

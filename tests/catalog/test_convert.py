@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from plimsoll.catalog import Catalog
-from plimsoll.catalog.gguf_header import read_header
+from plimsoll.catalog.inspecting.gguf_header import read_header
 from plimsoll.catalog.quants import FILE_TYPES
 from plimsoll.cli import convert
 from plimsoll.core.errors import Cancelled, PlimsollError
@@ -38,7 +38,7 @@ def test_file_types_are_those_of_the_installed_llama_cpp():
 def test_the_converters_are_those_of_the_installed_llama_cpp():
     import llama_cpp
 
-    from plimsoll.catalog.converters import VERSION
+    from plimsoll.catalog.converting.converters import VERSION
 
     assert llama_cpp.__version__ == VERSION
 

@@ -2,8 +2,8 @@ import filelock
 import pytest
 from huggingface_hub import scan_cache_dir
 
-from plimsoll.catalog import conversion, mlx_conversion
-from plimsoll.catalog.hub_cache import cache_root, lock_path
+from plimsoll.catalog.converting import conversion, mlx_conversion
+from plimsoll.catalog.hub.hub_cache import cache_root, lock_path
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.engine.backend import BackendStatus

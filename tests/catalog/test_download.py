@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plimsoll.catalog import transfer
-from plimsoll.catalog.hub_cache import cache_root
-from plimsoll.catalog.hub_client import HubClient
-from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.hub import transfer
+from plimsoll.catalog.hub.client import HubClient
+from plimsoll.catalog.hub.hub_cache import cache_root
+from plimsoll.catalog.hub.hub_id import HubId
 from plimsoll.cli import download
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Work

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plimsoll.catalog.gguf_header import LONGEST_KEPT_ARRAY, BadHeader, read_header
+from plimsoll.catalog.inspecting.gguf_header import LONGEST_KEPT_ARRAY, BadHeader, read_header
 from tests.catalog.builders import LLAMA, gguf, write
 
 scalars = [st.booleans(), st.integers(0, 2**32 - 1), st.floats(allow_nan=False), st.text(max_size=20)]

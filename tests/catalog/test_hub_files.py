@@ -1,7 +1,7 @@
 import pytest
 
-from plimsoll.catalog.hub_files import files_to_fetch
-from plimsoll.catalog.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.hub.files import files_to_fetch
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id
 from plimsoll.core.errors import PlimsollError
 
 

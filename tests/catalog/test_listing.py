@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from plimsoll.catalog import Catalog, discovery, inspector
+from plimsoll.catalog import Catalog, discovery
+from plimsoll.catalog.inspecting import inspector
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.model import ModelFacts

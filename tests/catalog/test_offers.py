@@ -1,8 +1,8 @@
 import pytest
 
-from plimsoll.catalog.gguf_header import read_header
-from plimsoll.catalog.hub_client import HubClient
-from plimsoll.catalog.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.hub.client import HubClient
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.inspecting.gguf_header import read_header
 from plimsoll.cli.parsing import parse
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.units import GIB, MIB

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from plimsoll.catalog.hub_remote import RemoteHub
+from plimsoll.catalog.hub.remote import RemoteHub
 from plimsoll.catalog.projectors import choose_projector, with_projector
 from plimsoll.catalog.storage import Storage
 from plimsoll.core.errors import PlimsollError

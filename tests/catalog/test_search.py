@@ -1,7 +1,7 @@
 import pytest
 
-from plimsoll.catalog import hub_remote
-from plimsoll.catalog.hub_search import MOST_RESULTS, HubModel
+from plimsoll.catalog.hub import remote as hub_remote
+from plimsoll.catalog.hub.search import MOST_RESULTS, HubModel
 from plimsoll.core.errors import PlimsollError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from plimsoll.catalog.hub_id import parse_hub_id
+from plimsoll.catalog.hub.hub_id import parse_hub_id
 from plimsoll.catalog.starters import Starter, all_starters, starters_for
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Gpu, Hardware

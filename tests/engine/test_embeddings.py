@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from plimsoll.app import App
-from plimsoll.catalog.hub_files import files_to_fetch
-from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.hub.files import files_to_fetch
+from plimsoll.catalog.hub.hub_id import HubId
 from plimsoll.core.errors import BadInput, Cancelled, InputTooLong, NoModel, PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.work import Work

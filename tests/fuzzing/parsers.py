@@ -4,8 +4,8 @@ import json
 from contextlib import closing, contextmanager, suppress
 
 from plimsoll.batches.rows import parse_rows, read_text
-from plimsoll.catalog.model_file import inspect_file
-from plimsoll.catalog.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.model_file import inspect_file
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
 from plimsoll.characters.fields import character_from
 from plimsoll.characters.formats import read_fields
 from plimsoll.chats.archive import import_into, records_of

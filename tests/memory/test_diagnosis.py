@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.hardware import Program
 from plimsoll.core.units import GIB, MIB
 from plimsoll.loaders.registry import all_loaders

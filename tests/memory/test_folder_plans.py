@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from plimsoll.catalog.model_folder import inspect_folder
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.units import GIB, MIB
 from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.registry import all_loaders

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.hardware import Gpu, Program
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.units import GIB, MIB, parse_bytes

@@ -2,7 +2,7 @@
 
 import pytest
 
-from plimsoll.catalog.gguf_shape import read_gguf_shape
+from plimsoll.catalog.inspecting.gguf_shape import read_gguf_shape
 from plimsoll.loaders.llama_cpp.dry_run import DryRun
 from tests.support import sparse_gguf
 from tests.support.tiny_models import build_model

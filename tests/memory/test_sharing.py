@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.units import GIB
 from plimsoll.loaders.registry import all_loaders
 from plimsoll.memory.longer_context import longest_context

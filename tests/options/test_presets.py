@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plimsoll.catalog.model_file import inspect_file
-from plimsoll.catalog.model_folder import inspect_folder
-from plimsoll.catalog.recommended import from_generation_config, from_gguf
+from plimsoll.catalog.inspecting.model_file import inspect_file
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.recommended import from_generation_config, from_gguf
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.options.parameters import Parameters

@@ -7,22 +7,24 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from plimsoll.catalog import conversion, discovery, hub_cache, mlx_conversion
-from plimsoll.catalog.hub_files import NotOffered
-from plimsoll.catalog.hub_id import parse_hub_id, require_hub_id
-from plimsoll.catalog.hub_token import SavedToken
+from plimsoll.catalog import discovery
+from plimsoll.catalog.converting import conversion, mlx_conversion
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.hub.files import NotOffered
+from plimsoll.catalog.hub.hub_id import parse_hub_id, require_hub_id
+from plimsoll.catalog.hub.token import SavedToken
 from plimsoll.catalog.ledger import Ledger
 from plimsoll.catalog.local import LocalModels
 from plimsoll.catalog.paths import files_below, is_folder, path_from
 from plimsoll.catalog.starter_fetch import WaitForLoader, fetch_starter
 from plimsoll.catalog.starters import Starter
-from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.extension import ExtensionLoader
 from plimsoll.options.settings import SettingsStore
+from plimsoll.processes.subtask import run_subtask
 
 
 class Catalog:
@@ -114,7 +116,7 @@ class Catalog:
         """Brings the hub's current version of owner/repo[:QUANT] into the Hugging Face cache."""
         hub_id = require_hub_id(spec)
         work.report(f"Looking up {hub_id}")
-        target = "plimsoll.catalog.hub_download:download"
+        target = "plimsoll.catalog.hub.hub_download:download"
         arguments = (hub_id, hub_cache.cache_root(), self.token.read(), self.ledger)
         return self._local.at(run_subtask(target, *arguments, work=work, role="The download"))
 

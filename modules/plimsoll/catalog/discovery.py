@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from plimsoll.catalog import hub_cache, ollama
+from plimsoll.catalog import ollama
 from plimsoll.catalog.entry import Entry
-from plimsoll.catalog.inspection import Unusable
-from plimsoll.catalog.model_folder import is_model_folder, read_json_object
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.inspecting.inspection import Unusable
+from plimsoll.catalog.inspecting.model_folder import is_model_folder, read_json_object
 from plimsoll.catalog.paths import is_folder, printable, subfolders, visible_children
 from plimsoll.catalog.shards import group_files, is_piece, shard_names
 from plimsoll.core.folders import Folders

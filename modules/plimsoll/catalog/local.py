@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from plimsoll.catalog import hub_cache
 from plimsoll.catalog.discovery import Root, discover
 from plimsoll.catalog.entry import Entry
-from plimsoll.catalog.foreign import inspect_foreign
-from plimsoll.catalog.hub_files import choose_set
-from plimsoll.catalog.hub_id import HubId, parse_hub_id
-from plimsoll.catalog.inspection import Inspection
-from plimsoll.catalog.inspector import Inspector
-from plimsoll.catalog.model_folder import is_model_folder
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.hub.files import choose_set
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.inspecting.foreign import inspect_foreign
+from plimsoll.catalog.inspecting.inspection import Inspection
+from plimsoll.catalog.inspecting.inspector import Inspector
+from plimsoll.catalog.inspecting.model_folder import is_model_folder
 from plimsoll.catalog.paths import is_folder, path_from, printable, visible_children
 from plimsoll.catalog.projectors import projector_beside
 from plimsoll.core.errors import PlimsollError, UnsuitableModel

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Final
 
 from plimsoll.catalog.entry import Entry
-from plimsoll.catalog.inspection import Unusable, describe_fault
-from plimsoll.catalog.model_folder import read_json_object
+from plimsoll.catalog.inspecting.inspection import Unusable, describe_fault
+from plimsoll.catalog.inspecting.model_folder import read_json_object
 from plimsoll.catalog.paths import files_below, is_folder, path_from
 
 SOURCE = "Ollama"

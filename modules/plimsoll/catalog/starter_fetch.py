@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
-from plimsoll.catalog.hub_files import NotOffered
+from plimsoll.catalog.hub.files import NotOffered
 from plimsoll.catalog.starters import Starter
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.model import ModelFacts

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from plimsoll.catalog import hub_cache
 from plimsoll.catalog.disk import free_bytes
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.inspecting.model_folder import weight_files
 from plimsoll.catalog.ledger import Ledger, place_of
-from plimsoll.catalog.model_folder import weight_files
 from plimsoll.catalog.paths import files_below, is_folder, subfolders, visible_children
 from plimsoll.catalog.projectors import is_projector, projector_beside
 from plimsoll.catalog.shards import shard_names

@@ -5,7 +5,7 @@ import json
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from plimsoll.catalog.hub_id import parse_hub_id
+from plimsoll.catalog.hub.hub_id import parse_hub_id
 from plimsoll.cli.extension_flags import add_extensions_flag
 from plimsoll.cli.option_flags import add_option_flags, read_load_flags
 from plimsoll.core.errors import PlimsollError

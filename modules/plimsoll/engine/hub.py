@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from plimsoll.catalog import Catalog
-from plimsoll.catalog.hub_id import parse_hub_id
-from plimsoll.catalog.hub_remote import RemoteHub, RemoteModel
-from plimsoll.catalog.hub_search import HubModel
-from plimsoll.catalog.hub_token import TokenSource
+from plimsoll.catalog.hub.hub_id import parse_hub_id
+from plimsoll.catalog.hub.remote import RemoteHub, RemoteModel
+from plimsoll.catalog.hub.search import HubModel
+from plimsoll.catalog.hub.token import TokenSource
 from plimsoll.catalog.quants import nearest_to_default
 from plimsoll.catalog.storage import DiskUse, Storage, real_weights
 from plimsoll.core.errors import PlimsollError

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.model import ModelFacts
 from plimsoll.engine.backend import BackendStatus
 from plimsoll.engine.loaders import Loaders

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from plimsoll.catalog.adapters.shelf import AdapterShelf
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.catalog.projectors import with_projector
-from plimsoll.catalog.shapes import read_shape
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.hardware import Hardware, Program
 from plimsoll.core.model import ModelFacts

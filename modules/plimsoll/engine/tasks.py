@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from plimsoll.catalog.hub_files import Gated
+from plimsoll.catalog.hub.files import Gated
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Stage, Work
 

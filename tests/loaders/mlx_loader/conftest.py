@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from plimsoll.catalog.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
 from tests.support.in_process import Runner, load_model
 from tests.support.tiny_models import build_model
 

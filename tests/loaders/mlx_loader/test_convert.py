@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plimsoll.catalog.mlx_conversion import checked_bits
+from plimsoll.catalog.converting.mlx_conversion import checked_bits
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Step

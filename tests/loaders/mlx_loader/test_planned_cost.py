@@ -2,7 +2,7 @@
 
 import pytest
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.mlx import cost

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.core.work import Work
 from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.transformers import cost, families

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.loaders.cost import CHECKPOINTS
 from plimsoll.loaders.heavy import END_OF_SOURCE, Step
 from plimsoll.loaders.transformers import cost, families

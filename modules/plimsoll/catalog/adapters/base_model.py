@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from plimsoll.catalog.gguf_header import Value, read_header
-from plimsoll.catalog.inspection import Unusable
-from plimsoll.catalog.model_folder import DTYPE_NAMES, read_json_object, weight_files
-from plimsoll.catalog.shapes import read_shape
+from plimsoll.catalog.inspecting.gguf_header import Value, read_header
+from plimsoll.catalog.inspecting.inspection import Unusable
+from plimsoll.catalog.inspecting.model_folder import DTYPE_NAMES, read_json_object, weight_files
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.catalog.shards import shard_names
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.adapter_tensors import plain_name, read_table

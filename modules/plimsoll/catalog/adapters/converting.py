@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plimsoll.catalog.conversion_steps import convert_adapter
+from plimsoll.catalog.converting.steps import convert_adapter
 from plimsoll.core.adapter import Adapter
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.installation import Installation

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from plimsoll.catalog import hub_download
 from plimsoll.catalog.adapters.finding import files_of_adapter
-from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.hub import hub_download
+from plimsoll.catalog.hub.hub_id import HubId
 from plimsoll.catalog.ledger import Ledger
 from plimsoll.core.work import Work
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plimsoll.catalog.inspection import Unusable
+from plimsoll.catalog.inspecting.inspection import Unusable
 from plimsoll.loaders.adapter_tensors import Pair, plain_name
 
 MERGE = "Merge it into its model with the library that trained it, and load the result."

@@ -7,9 +7,9 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from plimsoll.catalog import hub_cache
-from plimsoll.catalog.hub_files import NotOffered, choose_set, gguf_sets
-from plimsoll.catalog.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.hub.files import NotOffered, choose_set, gguf_sets
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id
 from plimsoll.catalog.paths import files_below, is_folder, path_from, printable, subfolders, visible_children
 
 CONFIG = "adapter_config.json"

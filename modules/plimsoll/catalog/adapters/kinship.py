@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from plimsoll.catalog.hub_id import parse_hub_id
+from plimsoll.catalog.hub.hub_id import parse_hub_id
 
 Kinship = Literal["same", "unsure", "other"]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from plimsoll.catalog.adapters import features
 from plimsoll.catalog.adapters.finding import CONFIG, WEIGHTS
-from plimsoll.catalog.gguf_header import BadHeader, read_header
-from plimsoll.catalog.inspection import Unusable, read_opening, require_size
-from plimsoll.catalog.model_folder import read_json_object
+from plimsoll.catalog.inspecting.gguf_header import BadHeader, read_header
+from plimsoll.catalog.inspecting.inspection import Unusable, read_opening, require_size
+from plimsoll.catalog.inspecting.model_folder import read_json_object
 from plimsoll.loaders.adapter_tensors import find_pairs, plain_name, read_table
 
 Dimensions = tuple[int, int]  # a layer's outputs and inputs; an embedding's inputs are its vocabulary

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from plimsoll.catalog import Catalog, converters, hub_cache
+from plimsoll.catalog import Catalog
 from plimsoll.catalog.adapters import finding, suiting
 from plimsoll.catalog.adapters.base_model import Base, read_base
 from plimsoll.catalog.adapters.converter_config import config_for_converter
 from plimsoll.catalog.adapters.reading import AdapterFacts, adapter_files, read_adapter
+from plimsoll.catalog.converting import converters
 from plimsoll.catalog.disk import require_room
-from plimsoll.catalog.inspection import Unusable, describe_fault
-from plimsoll.catalog.subtask import run_subtask
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.inspecting.inspection import Unusable, describe_fault
 from plimsoll.core.adapter import Adapter
 from plimsoll.core.errors import BadInput
 from plimsoll.core.folders import Folders
@@ -23,6 +24,7 @@ from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.light import Loader
 from plimsoll.options.load import LoadOptions
+from plimsoll.processes.subtask import run_subtask
 
 _CONVERTING = "The conversion of the adapter"
 

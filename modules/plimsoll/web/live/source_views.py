@@ -3,10 +3,10 @@
 from typing import Any
 
 from plimsoll.app import App
-from plimsoll.catalog.conversion_targets import Target, can_convert, targets
-from plimsoll.catalog.hub_files import Gated
-from plimsoll.catalog.hub_id import parse_hub_id
-from plimsoll.catalog.hub_search import HubModel
+from plimsoll.catalog.converting.targets import Target, can_convert, targets
+from plimsoll.catalog.hub.files import Gated
+from plimsoll.catalog.hub.hub_id import parse_hub_id
+from plimsoll.catalog.hub.search import HubModel
 from plimsoll.core.units import format_bytes
 from plimsoll.engine.hub import Offer
 from plimsoll.web.live.views import FORMAT_NAMES

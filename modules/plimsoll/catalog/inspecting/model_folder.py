@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final
 
-from plimsoll.catalog.inspection import (
+from plimsoll.catalog.inspecting.inspection import (
     Incomplete,
     Inspection,
     Unusable,
@@ -20,7 +20,7 @@ from plimsoll.catalog.inspection import (
     require_present,
     require_size,
 )
-from plimsoll.catalog.recommended import from_generation_config
+from plimsoll.catalog.inspecting.recommended import from_generation_config
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.embedding.recipe import read_recipe

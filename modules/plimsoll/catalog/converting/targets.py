@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from plimsoll.catalog import conversion, mlx_conversion
+from plimsoll.catalog.converting import conversion, mlx_conversion
 from plimsoll.catalog.quants import MAKEABLE_BITS, nearest_to_default
 from plimsoll.core.model import ModelFacts
 from plimsoll.loaders.extension import is_foreign

@@ -14,20 +14,20 @@ from typing import Final
 import psutil
 
 from plimsoll.catalog import ollama
-from plimsoll.catalog.converters import converters_folder
+from plimsoll.catalog.converting.converters import converters_folder
 from plimsoll.catalog.disk import require_room
 from plimsoll.catalog.projectors import projector_beside, projector_name
 from plimsoll.catalog.quants import MAKEABLE_BITS, quant_in_name
 from plimsoll.catalog.shards import whole_name
-from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.work import Work
 from plimsoll.loaders.embedding.recipe import read_recipe
 from plimsoll.loaders.extension import is_foreign
+from plimsoll.processes.subtask import run_subtask
 
 _log = logging.getLogger(__name__)
-_STEPS = "plimsoll.catalog.conversion_steps"
+_STEPS = "plimsoll.catalog.converting.steps"
 _SAME_PRECISION: Final[Mapping[str | None, str]] = {"bfloat16": "BF16", "float16": "F16", "float32": "F32"}
 _WRITTEN_DIRECTLY = ("F32", "F16", "BF16", "Q8_0")  # by the converter, with no larger file on the way
 _SCRATCH_PREFIX = ".plimsoll-converting-"

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from plimsoll.catalog import hub_cache
-from plimsoll.catalog.hub_files import files_to_fetch, gguf_sets
-from plimsoll.catalog.hub_id import HubId, parse_hub_id, require_hub_id
-from plimsoll.catalog.hub_search import HubModel
-from plimsoll.catalog.hub_token import SavedToken, checked_token
-from plimsoll.catalog.model_file import inspect_file
-from plimsoll.catalog.model_folder import inspect_folder, is_model_folder, weight_files
+from plimsoll.catalog.hub import hub_cache
+from plimsoll.catalog.hub.files import files_to_fetch, gguf_sets
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id, require_hub_id
+from plimsoll.catalog.hub.search import HubModel
+from plimsoll.catalog.hub.token import SavedToken, checked_token
+from plimsoll.catalog.inspecting.model_file import inspect_file
+from plimsoll.catalog.inspecting.model_folder import inspect_folder, is_model_folder, weight_files
+from plimsoll.catalog.inspecting.shapes import read_shape
 from plimsoll.catalog.paths import printable
 from plimsoll.catalog.projectors import choose_projector, is_projector
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
-from plimsoll.catalog.shapes import read_shape
 from plimsoll.catalog.shards import whole_name
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
@@ -86,7 +86,7 @@ class RemoteHub:
 
 @contextlib.contextmanager
 def _asking(token: str | None) -> Iterator[_Ask]:
-    service = Service("plimsoll.catalog.hub_client:HubClient", token, role="The question to the hub")
+    service = Service("plimsoll.catalog.hub.client:HubClient", token, role="The question to the hub")
 
     def ask(method: str, *arguments: Any) -> Any:
         try:

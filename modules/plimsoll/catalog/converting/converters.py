@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
-from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.work import Work
+from plimsoll.processes.subtask import run_subtask
 
 # Keep these in step with the pinned llama-cpp-python, so that what is converted can be loaded.
 VERSION = "0.3.38"
@@ -53,7 +53,7 @@ def _install(folder: Path, work: Work) -> None:
 def _fetch(archive: Path, work: Work) -> None:
     import httpx2
 
-    from plimsoll.catalog.transfer import RemoteFile, transfer
+    from plimsoll.catalog.hub.transfer import RemoteFile, transfer
 
     index = os.environ.get("PIP_INDEX_URL") or "https://pypi.org/simple"
     try:

@@ -4,9 +4,8 @@ import importlib.util
 import re
 from pathlib import Path
 
-from plimsoll.catalog.conversion import refuse_to_overwrite, scratch_beside, title_of
+from plimsoll.catalog.converting.conversion import refuse_to_overwrite, scratch_beside, title_of
 from plimsoll.catalog.disk import require_room
-from plimsoll.catalog.subtask import run_subtask
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts
@@ -14,6 +13,7 @@ from plimsoll.core.work import Work
 from plimsoll.loaders.extension import is_foreign
 from plimsoll.loaders.mlx import MlxLoader
 from plimsoll.loaders.mlx.support import obstacle
+from plimsoll.processes.subtask import run_subtask
 
 _QUANT = re.compile(r"(?:Q|INT)?([234568])(?:[-_ ]?BITS?|_[01]|_K(?:_[SML])?)?")
 

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from pathlib import Path
 
-from plimsoll.catalog.inspection import Inspection
-from plimsoll.catalog.model_file import inspect_file
-from plimsoll.catalog.model_folder import inspect_folder
+from plimsoll.catalog.inspecting.inspection import Inspection
+from plimsoll.catalog.inspecting.model_file import inspect_file
+from plimsoll.catalog.inspecting.model_folder import inspect_folder
 from plimsoll.catalog.paths import is_folder
 from plimsoll.catalog.shards import is_piece, shard_names
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from plimsoll.catalog.entry import Entry
-from plimsoll.catalog.hub_files import gguf_sets
-from plimsoll.catalog.model_folder import is_model_folder
+from plimsoll.catalog.hub.files import gguf_sets
+from plimsoll.catalog.inspecting.model_folder import is_model_folder
 from plimsoll.catalog.paths import files_below, path_from, subfolders, visible_children
 
 SOURCE = "Hugging Face cache"

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from plimsoll.catalog.folder_shape import read_folder_shape
-from plimsoll.catalog.gguf_shape import read_gguf_shape
+from plimsoll.catalog.inspecting.folder_shape import read_folder_shape
+from plimsoll.catalog.inspecting.gguf_shape import read_gguf_shape
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import ModelShape
 from plimsoll.core.units import MIB

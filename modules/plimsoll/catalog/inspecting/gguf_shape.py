@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from plimsoll.catalog.gguf_header import BadHeader, Tensor, Value, read_header
+from plimsoll.catalog.inspecting.gguf_header import BadHeader, Tensor, Value, read_header
 from plimsoll.catalog.shards import shard_names
 from plimsoll.core.shape import Layer, ModelShape
 from plimsoll.core.units import GIB

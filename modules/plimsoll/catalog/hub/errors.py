@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import httpx2
 from huggingface_hub import constants, errors
 
-from plimsoll.catalog.hub_files import Gated, NotOffered
-from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.hub.files import Gated, NotOffered
+from plimsoll.catalog.hub.hub_id import HubId
 from plimsoll.core.errors import PlimsollError
 
 _SIGN_IN = "set HF_TOKEN to an access token, run `hf auth login`, or save a token on the Model tab"

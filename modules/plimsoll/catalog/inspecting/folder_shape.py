@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from plimsoll.catalog.folder_config import FolderConfig
-from plimsoll.catalog.inspection import Unusable
-from plimsoll.catalog.model_folder import DTYPE_NAMES, LONGEST_JSON, read_json_object, weight_files
+from plimsoll.catalog.inspecting.folder_config import FolderConfig
+from plimsoll.catalog.inspecting.inspection import Unusable
+from plimsoll.catalog.inspecting.model_folder import DTYPE_NAMES, LONGEST_JSON, read_json_object, weight_files
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts
 from plimsoll.core.shape import MOST_LAYERS, Layer, ModelShape

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from plimsoll.catalog.discovery import may_be_model
-from plimsoll.catalog.inspection import Inspection, Unusable, faulty, read_opening
+from plimsoll.catalog.inspecting.inspection import Inspection, Unusable, faulty, read_opening
 from plimsoll.catalog.paths import is_folder
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.model import ModelFacts, ModelFormat

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from plimsoll.catalog.hub_id import HubId
-from plimsoll.catalog.model_folder import is_model_folder, weight_files
+from plimsoll.catalog.hub.hub_id import HubId
+from plimsoll.catalog.inspecting.model_folder import is_model_folder, weight_files
 from plimsoll.catalog.projectors import choose_projector
 from plimsoll.catalog.quants import nearest_to_default, quant_in_name
 from plimsoll.catalog.shards import group_files, whole_name

@@ -7,11 +7,11 @@ import httpx2
 from huggingface_hub import HfApi, constants, get_session, hf_hub_url
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-from plimsoll.catalog.gguf_header import MAGIC, BadHeader, read_header
-from plimsoll.catalog.hub_download import list_files
-from plimsoll.catalog.hub_errors import explained, explained_for, reading_an_answer
-from plimsoll.catalog.hub_id import HubId, parse_hub_id
-from plimsoll.catalog.hub_search import HubModel, best_first, language_model_kind
+from plimsoll.catalog.hub.errors import explained, explained_for, reading_an_answer
+from plimsoll.catalog.hub.hub_download import list_files
+from plimsoll.catalog.hub.hub_id import HubId, parse_hub_id
+from plimsoll.catalog.hub.search import HubModel, best_first, language_model_kind
+from plimsoll.catalog.inspecting.gguf_header import MAGIC, BadHeader, read_header
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.units import MIB
 

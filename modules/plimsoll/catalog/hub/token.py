@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from plimsoll.catalog.hub_cache import hub_home
+from plimsoll.catalog.hub.hub_cache import hub_home
 from plimsoll.catalog.paths import path_from
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically

@@ -5,8 +5,8 @@ import struct
 from dataclasses import replace
 from pathlib import Path
 
-from plimsoll.catalog.gguf_header import BadHeader, GgufHeader, read_header
-from plimsoll.catalog.inspection import (
+from plimsoll.catalog.inspecting.gguf_header import BadHeader, GgufHeader, read_header
+from plimsoll.catalog.inspecting.inspection import (
     Inspection,
     Unusable,
     faulty,
@@ -16,8 +16,8 @@ from plimsoll.catalog.inspection import (
     require_present,
     require_size,
 )
+from plimsoll.catalog.inspecting.recommended import from_gguf
 from plimsoll.catalog.quants import TENSOR_BLOCKS, file_type_name, quant_in_name
-from plimsoll.catalog.recommended import from_gguf
 from plimsoll.catalog.shards import is_piece, shard_names, whole_name
 from plimsoll.core.installation import Installation
 from plimsoll.core.model import ModelFacts

@@ -12,13 +12,13 @@ from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from plimsoll.catalog.disk import require_room
-from plimsoll.catalog.hub_cache import lock_path, repository_folder
-from plimsoll.catalog.hub_errors import explained_for, gated, not_the_hub, reading_an_answer
-from plimsoll.catalog.hub_files import files_to_fetch
-from plimsoll.catalog.hub_id import HubId
+from plimsoll.catalog.hub.errors import explained_for, gated, not_the_hub, reading_an_answer
+from plimsoll.catalog.hub.files import files_to_fetch
+from plimsoll.catalog.hub.hub_cache import lock_path, repository_folder
+from plimsoll.catalog.hub.hub_id import HubId
+from plimsoll.catalog.hub.transfer import RemoteFile, bytes_present, partial_path, transfer
 from plimsoll.catalog.ledger import Ledger, place_of
 from plimsoll.catalog.projectors import is_projector
-from plimsoll.catalog.transfer import RemoteFile, bytes_present, partial_path, transfer
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.files import write_atomically
 from plimsoll.core.units import format_bytes

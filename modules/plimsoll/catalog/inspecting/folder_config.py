@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Final
 
-from plimsoll.catalog.inspection import positive
+from plimsoll.catalog.inspecting.inspection import positive
 from plimsoll.loaders.mamba_ssm import translate_config
 
 # transformers leaves these out of a file where they are the family's defaults.

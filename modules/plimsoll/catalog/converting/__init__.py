@@ -1,0 +1,1 @@
+"""Making a GGUF file or an MLX folder from another model."""

@@ -1,0 +1,1 @@
+"""The Hugging Face hub: its names, its cache, searching it and downloading from it."""
