@@ -6,7 +6,7 @@ from starlette.testclient import TestClient
 
 from plimsoll.api.site import build_api
 from plimsoll.app import App
-from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
+from plimsoll.cli.flags.access import access_warnings, add_access_flags, check_tls, listen_host, read_access
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from plimsoll.catalog import Catalog
 from plimsoll.catalog.inspecting.gguf_header import read_header
 from plimsoll.catalog.quants import FILE_TYPES
-from plimsoll.cli import convert
+from plimsoll.cli.commands import convert
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Work
 from plimsoll.options.settings import SettingsStore

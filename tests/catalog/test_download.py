@@ -7,7 +7,7 @@ from plimsoll.catalog.hub import transfer
 from plimsoll.catalog.hub.client import HubClient
 from plimsoll.catalog.hub.hub_cache import cache_root
 from plimsoll.catalog.hub.hub_id import HubId
-from plimsoll.cli import download
+from plimsoll.cli.commands import download
 from plimsoll.core.errors import Cancelled, PlimsollError
 from plimsoll.core.work import Work
 from tests.catalog.builders import folder_files, gguf, split_gguf, write_snapshot

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from plimsoll import __version__
-from plimsoll.cli.option_flags import read_option_flags
+from plimsoll.cli.flags.option import read_option_flags
 from plimsoll.cli.parsing import parse
 from plimsoll.core.errors import PlimsollError
 from plimsoll.options.load import LoadOptions

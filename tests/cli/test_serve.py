@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from plimsoll.cli import serve as serve_command
+from plimsoll.cli.commands import serve as serve_command
 from plimsoll.cli.ports import API, bind
 from plimsoll.core.folders import Folders
 from tests.support.server import plimsoll, serve

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from plimsoll.app import Runtime
-from plimsoll.cli import doctor
+from plimsoll.cli.commands import doctor
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.events import Done, Failed, Text
 from plimsoll.core.folders import Folders

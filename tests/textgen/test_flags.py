@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plimsoll.app import App
-from plimsoll.cli.option_flags import read_load_flags, read_sampling_flags
+from plimsoll.cli.flags.option import read_load_flags, read_sampling_flags
+from plimsoll.cli.flags.textgen import apply_textgen_flags, read_settings_flag
 from plimsoll.cli.parsing import build_parser, parse
-from plimsoll.cli.textgen_flags import apply_textgen_flags, read_settings_flag
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.settings import SettingsStore

@@ -5,7 +5,7 @@ import logging
 import time
 
 from plimsoll.app import Runtime
-from plimsoll.cli.remote_flags import connect_as_flagged, is_remote
+from plimsoll.cli.flags.remote import connect_as_flagged, is_remote
 from plimsoll.core.work import Work
 from plimsoll.engine.backend import Backend
 from plimsoll.options.load import LoadOptions

@@ -9,7 +9,7 @@ from typing import NoReturn, Protocol
 
 from plimsoll import __version__
 from plimsoll.catalog.paths import path_from
-from plimsoll.cli.config_file import config_words, switch_words
+from plimsoll.cli.flags.config_file import config_words, switch_words
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.installation import Installation
@@ -34,7 +34,7 @@ _DEFAULT_COMMAND = "serve"
 
 
 class Command(Protocol):
-    """A module in this package."""
+    """A module in `commands/`."""
 
     HELP: str
 
@@ -212,7 +212,7 @@ def _every_flag() -> set[str]:
 
 
 def _import(name: str) -> Command:
-    command: Command = importlib.import_module(f"plimsoll.cli.{name.replace('-', '_')}")
+    command: Command = importlib.import_module(f"plimsoll.cli.commands.{name.replace('-', '_')}")
     return command
 
 

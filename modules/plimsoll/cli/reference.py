@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable
 
-from plimsoll.cli.option_flags import flag_names
+from plimsoll.cli.flags.option import flag_names
 from plimsoll.cli.parsing import COMMANDS, build_parser
 from plimsoll.loaders.registry import all_loaders
 from plimsoll.options.batch import BatchOptions

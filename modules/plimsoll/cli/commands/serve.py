@@ -17,13 +17,13 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from plimsoll.access.rules import Access
-from plimsoll.cli.access_flags import access_warnings, add_access_flags, check_tls, listen_host, read_access
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
+from plimsoll.cli.flags.access import access_warnings, add_access_flags, check_tls, listen_host, read_access
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import add_option_flags, read_sampling_flags
+from plimsoll.cli.flags.remote import MODEL_HELP, connect_as_flagged, is_remote, read_local_flags
+from plimsoll.cli.flags.textgen import add_textgen_flags, apply_textgen_flags, read_settings_flag
 from plimsoll.cli.ports import API, PAGE, ByPort, Surface, address_of, bind
-from plimsoll.cli.remote_flags import MODEL_HELP, connect_as_flagged, is_remote, read_local_flags
 from plimsoll.cli.sole_copy import sole_copy
-from plimsoll.cli.textgen_flags import add_textgen_flags, apply_textgen_flags, read_settings_flag
 from plimsoll.core.errors import PlimsollError, UnknownModel
 from plimsoll.core.folders import Folders
 from plimsoll.core.importing import collecting_seldom

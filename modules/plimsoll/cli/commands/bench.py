@@ -10,8 +10,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from plimsoll.catalog.paths import path_from
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_option_flags
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import add_option_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions

@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_option_flags, read_sampling_flags
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import add_option_flags, read_option_flags, read_sampling_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.load import LoadOptions

@@ -5,7 +5,7 @@ import sys
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags
+from plimsoll.cli.flags.option import add_option_flags, read_load_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes

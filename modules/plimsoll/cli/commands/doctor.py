@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from plimsoll import __version__
-from plimsoll.cli.extension_flags import add_extensions_flag
+from plimsoll.cli.flags.extension import add_extensions_flag
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes
 

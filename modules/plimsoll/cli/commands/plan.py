@@ -6,8 +6,8 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from plimsoll.catalog.hub.hub_id import parse_hub_id
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_load_flags
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import add_option_flags, read_load_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.units import format_bytes

@@ -6,13 +6,13 @@ import os
 from contextlib import closing
 
 from plimsoll.catalog.paths import path_from
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import (
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import (
     add_option_flags,
     read_option_flags,
     read_sampling_flags,
 )
-from plimsoll.cli.remote_flags import MODEL_HELP, read_local_flags, require_model
+from plimsoll.cli.flags.remote import MODEL_HELP, read_local_flags, require_model
 from plimsoll.core.errors import PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.options.batch import BatchOptions

@@ -5,7 +5,7 @@ import logging
 import os
 from typing import TYPE_CHECKING
 
-from plimsoll.cli.option_flags import read_load_flags, read_option_flags
+from plimsoll.cli.flags.option import read_load_flags, read_option_flags
 from plimsoll.core.errors import PlimsollError
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.remote import KEY_VARIABLE, REMOTE, RemoteOptions

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from plimsoll.catalog.paths import path_from
-from plimsoll.cli.extension_flags import add_extensions_flag
-from plimsoll.cli.option_flags import add_option_flags, read_sampling_flags
-from plimsoll.cli.remote_flags import MODEL_HELP, is_remote, read_local_flags, require_model
+from plimsoll.cli.flags.extension import add_extensions_flag
+from plimsoll.cli.flags.option import add_option_flags, read_sampling_flags
+from plimsoll.cli.flags.remote import MODEL_HELP, is_remote, read_local_flags, require_model
 from plimsoll.core.errors import ContextOverflow, PlimsollError
 from plimsoll.core.folders import Folders
 from plimsoll.core.installation import Installation

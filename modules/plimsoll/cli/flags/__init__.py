@@ -1,0 +1,1 @@
+"""Groups of flags, and the file that can stand for them."""
