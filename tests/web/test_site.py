@@ -1,10 +1,12 @@
 """The server's side of the page, without a browser."""
 
+import asyncio
 import json
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import gradio as gr
 import pytest
@@ -15,9 +17,11 @@ from starlette.websockets import WebSocketDisconnect
 from plimsoll.access.rules import Access
 from plimsoll.web.confinement import use_own_temporary_folder
 from plimsoll.web.guard import NothingFromOutside
+from plimsoll.web.live.feeds import Feeds
 from plimsoll.web.page import build_page
 from plimsoll.web.parts import STATIC_FOLDER, as_problem, as_text
 from plimsoll.web.site import build_site
+from tests.support.waiting import wait_for
 
 HERE = "127.0.0.1:7860"
 STRANGERS = [
@@ -195,3 +199,34 @@ def test_styles_carry_the_prefix_that_safari_needs():
         assert sheet.read_text().count(" user-select:") == sheet.read_text().count("-webkit-user-select:"), (
             sheet
         )
+
+
+def test_gradio_s_empty_queue_sleeps_long(app, monkeypatch):
+    naps, sleep = [], asyncio.sleep
+
+    async def noted(seconds):
+        naps.append(seconds)
+        await sleep(seconds)
+
+    monkeypatch.setattr("gradio.queueing.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": noted}))
+    with TestClient(build_site(app, lambda: True)):
+        wait_for(lambda: len(naps) > 4)
+    assert min(naps) >= 0.05
+
+
+def test_quick_feeds_doze_while_nothing_happens_and_wake_together(app, client, monkeypatch):
+    feeds = Feeds(app)
+    assert feeds.interval_of(feeds.transcript) == feeds.transcript.interval and not feeds.stir()
+    monkeypatch.setattr("plimsoll.web.live.feeds._DOZES_AFTER_SECONDS", -1)
+    assert feeds.interval_of(feeds.transcript) == 2 and feeds.stir()
+    assert feeds.interval_of(feeds.by_name["memory"]) == 1
+
+    monkeypatch.setattr("plimsoll.web.live.feeds._DOZING_INTERVAL", 3600)
+    with client.websocket_connect("/live") as socket:
+        heard = (
+            frame["data"] for frame in iter(socket.receive_json, None) if frame.get("feed") == "notebooks"
+        )
+        before = next(heard)
+        app.notebook.create()
+        socket.send_json({"id": 1, "action": "rescan_extensions"})
+        assert len(next(heard)) == len(before) + 1

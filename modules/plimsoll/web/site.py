@@ -108,6 +108,8 @@ def _mount_page(app: App, access: Access, site: FastAPI) -> None:
         app_kwargs={"openapi_url": None},
     )
     confine(page)
+    # Gradio would look at its empty queue a thousand times a second. This is its own pace on Windows.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 0.1
 
 
 class _RevalidatedFiles(StaticFiles):

@@ -19,7 +19,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from plimsoll.app import App
 from plimsoll.core.errors import NoModel, PlimsollError
 from plimsoll.web.live.actions import Actions
-from plimsoll.web.live.feeds import Feed, Feeds
+from plimsoll.web.live.feeds import Feed, Feeds, is_quick
 from plimsoll.web.live.later import Later
 
 _log = logging.getLogger(__name__)
@@ -62,6 +62,10 @@ class Connection:
             task.add_done_callback(self._slow_calls.discard)
             return
         await self._send(answer)
+        self._feeds.stir()
+        self._wake_all()
+
+    def _wake_all(self) -> None:
         for waker in self._wakers.values():
             waker.set()
 
@@ -87,6 +91,8 @@ class Connection:
                 continue
             if data is not None:
                 await self._send({"feed": name, "data": data})
+                if is_quick(feed) and self._feeds.stir():
+                    self._wake_all()
             with contextlib.suppress(TimeoutError):
                 rest = min(cost * _REST_PER_CPU_SECOND, _LONGEST_REST_SECONDS)
                 async with asyncio.timeout(max(self._feeds.interval_of(feed), rest)):

@@ -1,5 +1,6 @@
 """What one page is told. A feed remembers what it has said, and says only what is new."""
 
+import time
 from collections.abc import Callable
 from typing import Protocol
 
@@ -21,6 +22,8 @@ from plimsoll.web.live.transcript import TranscriptFeed
 from plimsoll.web.live.tuning import tuning
 
 _FEW_CORES = 4
+_DOZES_AFTER_SECONDS = 10
+_DOZING_INTERVAL = 2.0
 
 
 class Feed(Protocol):
@@ -33,6 +36,7 @@ class Feed(Protocol):
 class Feeds:
     def __init__(self, app: App) -> None:
         self._app = app
+        self._stirred_at = time.monotonic()
         self.transcript = TranscriptFeed(app.chats)
         self.chat_list = ChatListFeed(app.chats)
         self.setup = SetupFeed(app)
@@ -69,13 +73,32 @@ class Feeds:
             "traffic": Snapshot(1.0, lambda: describe_traffic(app.traffic)),
         }
 
+    def stir(self) -> bool:
+        """Notes that something has happened. Gives whether the quick feeds may have been dozing."""
+        was_still, self._stirred_at = self._is_still(), time.monotonic()
+        return was_still
+
     def interval_of(self, feed: Feed) -> float:
-        """Where the model works on the few cores that also draw the page, quick feeds slow to half."""
-        backend = self._app.engine.current()
-        if feed.interval >= 1 or self._app.hardware.usable_cores > _FEW_CORES or not backend:
+        """Quick feeds doze while nothing happens, which spares a battery.
+
+        Where the model works on the few cores that also draw the page, they slow to half.
+        """
+        if not is_quick(feed):
             return feed.interval
+        backend = self._app.engine.current()
+        if not (backend and backend.activity().running):
+            return _DOZING_INTERVAL if self._is_still() else feed.interval
         model = backend.status().model
-        return feed.interval * (2 if model and model.device == "CPU" and backend.activity().running else 1)
+        shares_cores = model and model.device == "CPU" and self._app.hardware.usable_cores <= _FEW_CORES
+        return feed.interval * (2 if shares_cores else 1)
+
+    def _is_still(self) -> bool:
+        return time.monotonic() - self._stirred_at > _DOZES_AFTER_SECONDS
+
+
+def is_quick(feed: Feed) -> bool:
+    """The others, such as the memory's, have news all the time."""
+    return feed.interval < 1
 
 
 class Snapshot:
