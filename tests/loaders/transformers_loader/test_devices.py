@@ -72,7 +72,7 @@ def test_the_layers_that_overflow_a_card_are_not_quantised(folder, load, monkeyp
     assert error_of(model, network) < 0.3
 
 
-def test_mxfp4_is_widened_even_where_the_hub_s_kernels_could_run(folder, load, monkeypatch):
+def save_mxfp4(folder):
     network = save_small("gpt_oss", folder)
     weights = load_file(folder / "model.safetensors")
     for name in [name for name in weights if name.endswith(("gate_up_proj", "down_proj"))]:
@@ -83,10 +83,21 @@ def test_mxfp4_is_widened_even_where_the_hub_s_kernels_could_run(folder, load, m
         network.get_parameter(name).data.fill_(1 / 16)
     save_file(weights, folder / "model.safetensors")
     edit_config(folder, quantization_config={"quant_method": "mxfp4"})
+    return network
+
+
+def test_mxfp4_is_widened_even_where_the_hub_s_kernels_could_run(folder, load, monkeypatch):
+    network = save_mxfp4(folder)
     monkeypatch.setattr(quantizer_mxfp4, "is_triton_available", lambda *_: True)  # as with a CUDA build
     model = load(n_gpu_layers=0)
     assert model.network.model.layers[0].mlp.experts.down_proj.is_floating_point()
     assert error_of(model, network) < 0.01
+
+
+def test_what_is_widened_on_a_cpu_stays_in_memory(folder, load_without_room):
+    """The loader's own figure for MXFP4 is up to a third too high, so the plan alone may refuse it."""
+    network = save_mxfp4(folder)
+    assert error_of(load_without_room(), network) < 0.01
 
 
 def test_weights_for_metal_are_cast_on_one_thread(folder, load, monkeypatch):

@@ -24,9 +24,9 @@ def placement_arguments(
         cards = {index: max(0, free - kept_free) for index, free in enumerate(free_on_cards)}
         return {"device_map": "auto", "max_memory": {**cards, **ram}}
     # Reading layers from disk for every token is so slow that swapping is better, while it can work at all.
-    # What bitsandbytes has quantised is in no file to be read from.
-    too_big = settled.weights_bytes > hardware.ram_total_bytes and not bits_asked_for(settled.options)
-    if settled.device == "cpu" and too_big:
+    # What is quantised or widened as it loads is in no file to be read from.
+    is_in_files = not (bits_asked_for(settled.options) or settled.widens)
+    if settled.device == "cpu" and is_in_files and settled.weights_bytes > hardware.ram_total_bytes:
         return {"device_map": "auto", "max_memory": ram}
     return {"device_map": settled.device}
 

@@ -48,6 +48,7 @@ class Settled:
     options: LoadOptions  # as they will really be
     weights_bytes: int  # roughly
     notices: tuple[str, ...]
+    widens: bool
 
 
 def count_parameters(facts: ModelFacts, quantisation: str | None) -> int:
@@ -92,7 +93,8 @@ def settle(options: LoadOptions, traits: Traits, hardware: Hardware, runtime: Ru
         attention_notice,
         _checkpoint_notice(traits, dtype),
     )
-    return Settled(device, options.updated(changes), weights_bytes, tuple(filter(None, notices)))
+    widens = traits.quantisation in WIDENED
+    return Settled(device, options.updated(changes), weights_bytes, tuple(filter(None, notices)), widens)
 
 
 def _room(options: LoadOptions, device: Device, hardware: Hardware) -> float:
