@@ -321,12 +321,17 @@ class Models:
         def on_loaded(model: LoadedModel) -> None:
             self._options.note_load(model, options, is_chosen=backend in self._engine.backends())
 
+        def is_loading() -> bool:
+            return backend.status().state == "loading"
+
+        def options_for(found: ModelFacts) -> LoadOptions:
+            self._options.wait_for_turn(is_loading)
+            return self._options.options_for(found, options)
+
         surroundings = Surroundings(
             self._loaders, growth, self._room, on_loaded, self._with_template, self._saved_prompts
         )
-        backend = LocalBackend(
-            name, find, lambda found: self._options.options_for(found, options), surroundings, facts
-        )
+        backend = LocalBackend(name, find, options_for, surroundings, facts)
         return backend
 
     def _with_template(self, model: LoadedModel) -> LoadedModel:

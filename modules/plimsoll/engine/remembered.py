@@ -1,7 +1,9 @@
 """The load options that each model keeps in the settings, and which model was loaded last."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from plimsoll.catalog import Catalog
@@ -12,6 +14,7 @@ from plimsoll.options.load import LoadOptions
 from plimsoll.options.settings import SettingsStore
 
 _log = logging.getLogger(__name__)
+_POLL_SECONDS = 0.02
 
 
 class RememberedOptions:
@@ -28,6 +31,8 @@ class RememberedOptions:
         # that loads with it. The value is None while the model of --model has yet to be found.
         self._takers: dict[str, Path | None] = {}
         self._flagged: str | None = None
+        self._is_being_tried: Callable[[], bool] = lambda: False
+        self._lock = threading.Lock()
 
     def reserve_flags_for(self, name: str) -> None:
         """Before any model loads."""
@@ -36,6 +41,17 @@ class RememberedOptions:
     def note_found(self, name: str, facts: ModelFacts) -> None:
         if name == self._flagged:
             self._takers = dict.fromkeys(self._takers, facts.path)
+
+    def wait_for_turn(self, is_loading: Callable[[], bool]) -> None:
+        """Loads try such a flag one at a time, until one has taken it. Each has its own `is_loading`."""
+        while is_loading():
+            with self._lock:
+                if all(name in self._takers for name in self._flags_for_one_model()):
+                    return
+                if self._is_being_tried is is_loading or not self._is_being_tried():
+                    self._is_being_tried = is_loading
+                    return
+            time.sleep(_POLL_SECONDS)
 
     def options_for(self, facts: ModelFacts, chosen: LoadOptions | None = None) -> LoadOptions:
         """`chosen` replaces both the saved options and this run's flags, but for the budget."""
