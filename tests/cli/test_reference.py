@@ -19,6 +19,11 @@ def test_the_reference_page_has_every_command_and_flag():
     assert re.findall(r"^### (.+)", page, re.MULTILINE) == list(COMMANDS)
 
 
+def test_a_command_s_own_flag_is_listed_though_a_section_has_one_of_its_name():
+    section = options_page().split("### summarize\n")[1].split("\n#")[0]
+    assert "`--instruction TEXT`" in section
+
+
 def test_the_help_tells_an_automatic_switch_from_one_that_is_off():
     flags = build_parser("serve")._option_string_actions
     assert flags["--mmap"].help.endswith("Automatic by default.")

@@ -80,8 +80,8 @@ def _own_flags(parser: argparse.ArgumentParser) -> str:
     listed = {*_EVERY_COMMAND, "preset", "lora_dir"}
     links = []
     for title, kind, _ in _SECTIONS:
-        listed.update(kind.declared())
         if set(kind.declared()) <= set(destinations):
+            listed.update(kind.declared())
             links.append(f"[{title}](#{title.lower().replace(' ', '-')})")
     rows = [_row([_written(each), each.help or ""]) for each in parser._actions if each.dest not in listed]
     more = f"\nIt also takes the options under {', '.join(links)}.\n" if links else ""
