@@ -2,12 +2,16 @@
 
 import pytest
 
+from plimsoll.batches.rows import Row
+from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.core.errors import BadInput
 from plimsoll.core.picture import Picture
 from plimsoll.core.prompt import Prompt
 from plimsoll.core.reply_form import Grammar
+from plimsoll.core.work import Work
 from plimsoll.engine.job import Request
 from plimsoll.engine.remote.transcript import read_conversation
+from plimsoll.options.batch import BatchOptions
 from plimsoll.options.sampling import SamplingOptions
 from plimsoll.prompts.pieces import Answer, Thought
 from tests.remote.conftest import HELLO
@@ -147,3 +151,18 @@ def test_counting_sends_nothing_and_real_ids_are_refused(user, mock):
     with pytest.raises(BadInput, match="in place of token ids"):
         user.backend.decode([1, 2])
     assert mock.posts == []
+
+
+@pytest.mark.parametrize(
+    ("instruction", "sent", "written"),
+    [("Translate:", "Translate:\n\nHello", "Hallo"), (" ", "Hello", r"<think>\nEasy.\n</think>\n\nHallo")],
+)
+def test_a_batch_s_instruction_is_sent_and_only_the_answer_written(
+    user, mock, tmp_path, instruction, sent, written
+):
+    mock.usual = lambda body: [says(reasoning_content="Easy."), *whole("Hallo")]
+    row = Row(1, "Hello") if instruction.strip() else Row(1, messages=HELLO)
+    batch = Batch([row], tmp_path / "out.txt", SamplingOptions(), BatchOptions(instruction=instruction))
+    BatchRun(batch, user.backend, user.app.renderer, Work(), print, user.app.extensions).run()
+    assert mock.bodies[-1]["messages"] == [{"role": "user", "content": sent}]
+    assert batch.output.read_text() == f"{written}\n"

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from plimsoll.options.declare import About, Options
 
@@ -30,6 +30,7 @@ class BatchOptions(Options):
     ] = "prompt"
     instruction: Annotated[
         str,
+        AfterValidator(str.strip),
         About(
             "Instruction",
             "Goes before each row, such as “Translate into German:”. A chat model gets the two as a message.",
