@@ -99,6 +99,13 @@ def test_a_refused_file_is_named_with_the_cause(shelf, content, cause):
     assert not shelf.folder.exists()
 
 
+def test_a_card_with_too_many_pixels_is_refused(shelf):
+    Image.new("1", (8_001, 8_000)).save(written := io.BytesIO(), "PNG")
+    with pytest.raises(PlimsollError, match=r"vast\.png.*over 64,000,000 pixels"):
+        shelf.add("vast.png", written.getvalue())
+    assert not shelf.folder.exists()
+
+
 def test_a_file_over_the_limit_is_named_and_left_alone(shelf):
     shelf.save(None, {"name": "Orla"})
     with (shelf.folder / "huge.json").open("wb") as file:

@@ -1,6 +1,7 @@
 import contextlib
 import json
 
+from plimsoll.chats.archive import as_markdown
 from plimsoll.chats.database import Database
 from plimsoll.chats.service import Chats
 from plimsoll.core.folders import Folders
@@ -38,3 +39,11 @@ def test_a_folder_without_a_store_is_named_and_not_made(tmp_path):
     (line,) = result.stderr.splitlines()
     assert f"no chat store in {tmp_path / 'mistyped'}" in line and "--user-data-dir" in line
     assert not (tmp_path / "mistyped").exists()
+
+
+def test_markdown_keeps_the_indentation_that_a_message_begins_with(tmp_path):
+    with contextlib.closing(Database(Folders.locate(tmp_path).database)) as database:
+        chats = Chats(database, None, None, None)
+        chat = store_chat(chats, "    asked()", "    answered()")
+        written = "".join(as_markdown(chats.export(chat)))
+    assert "\n\n    asked()\n\n" in written and "\n\n    answered()\n\n" in written

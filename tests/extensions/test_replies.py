@@ -10,6 +10,7 @@ from plimsoll.batches.rows import Row
 from plimsoll.batches.run import Batch, BatchRun
 from plimsoll.chats.display import shown_text
 from plimsoll.chats.editing import edit_message
+from plimsoll.core.errors import PlimsollError
 from plimsoll.core.prompt import Prompt, Span
 from plimsoll.core.work import Work
 from plimsoll.documents.reading import read_document
@@ -69,6 +70,19 @@ def test_an_edit_that_is_not_sent_is_changed_once_before_the_model_reads_it(runn
     assert [(each.content, shown_text(each)) for each in finished(running, chat_id)[::2]] == [
         (f"{text}, please", text) for text in ("Coffee", "Milk", "Honey")
     ]
+
+
+def test_a_message_that_is_shown_otherwise_cannot_be_edited_to_nothing(running, extend):
+    extend("italy", TO_ITALY)
+    extend("fixed", "@hook\ndef write_reply():\n    return ['Rome']")
+    chat_id, question, reply = ask(running)
+    for message in (question, reply):
+        assert shown_text(message)
+        with pytest.raises(PlimsollError, match="cannot be empty"):
+            edit_message(running.chats, running.extensions, chat_id, message.id, " ")
+    with pytest.raises(PlimsollError, match="cannot be empty"):
+        running.chats.edit_and_send(chat_id, question.id, "")
+    assert running.chats.messages(chat_id) == [question, reply]
 
 
 def test_what_is_shown_of_a_reply_goes_with_the_text_that_it_was_made_from(running, extend):

@@ -95,6 +95,12 @@ def test_a_chain_that_would_overflow_the_stack_is_refused_and_a_merely_large_sch
     assert check_grammar(grammar({"properties": {f"key{n}": TEXT for n in range(400)}})) == ()
 
 
+def test_a_check_that_takes_too_long_is_ended_and_names_its_limit(monkeypatch):
+    monkeypatch.setattr("plimsoll.grammars.checking._TIME_LIMIT_SECONDS", 0.001)
+    with pytest.raises(PlimsollError, match=r"JSON schema takes over 0\.001 seconds to check"):
+        check_grammar(grammar({"properties": {f"slow{n}": TEXT for n in range(2_000)}}))
+
+
 def test_no_process_is_started_for_a_grammar_that_is_too_long(monkeypatch):
     monkeypatch.setattr("plimsoll.grammars.checking.Service", None)
     with pytest.raises(PlimsollError, match="2,000,001 characters"):

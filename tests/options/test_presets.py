@@ -111,6 +111,17 @@ def test_save_rename_and_delete(start, presets):
         parameters.delete("Precise")
 
 
+def test_a_name_over_the_limit_is_refused_and_the_preset_keeps_its_own(presets):
+    longest = presets.save("n" * 60, SamplingOptions())
+    for attempt in (
+        lambda: presets.save("m" * 61, SamplingOptions()),
+        lambda: presets.rename(longest.name, "m" * 61),
+    ):
+        with pytest.raises(PlimsollError, match="at most 60 characters"):
+            attempt()
+    assert list(presets.folder.iterdir()) == [longest.path]
+
+
 @given(name=st.text(st.sampled_from("./\\%2F:é한 a\0\ud800"), max_size=12))
 def test_any_name_is_kept_as_typed_inside_the_folder_or_refused(tmp_path_factory, name):
     home = tmp_path_factory.mktemp("names")

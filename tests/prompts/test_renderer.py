@@ -85,7 +85,7 @@ def test_a_model_without_a_template_gets_a_plain_one(renderer):
         ("{{ raise_exception('Not today.') }}", "(Not today)"),
         ("{# nothing #}", "wrote nothing"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
-        ("{% for n in range(99999) %}{{ 'x' * 99999 }}{% endfor %}", "wrote more than"),
+        ("{% for n in range(99999) %}{{ 'x' * 99999 }}{% endfor %}", "wrote more than 32,000,000 characters"),
         ("{{ messages.__class__.__mro__ }}", "unsafe"),
         ("{{ messages.append(1) }}", "unsafe"),
         ("{{ dict.update(messages[0], role='system') }}", "update"),

@@ -295,6 +295,14 @@ def test_a_bad_file_costs_only_itself(app, tmp_path):
     assert "Its character, Gone, did not come over" in report.as_text()
 
 
+def test_a_file_over_the_limit_is_named_and_the_others_come_over(app, tmp_path):
+    folder = write(tmp_path / "t", {"logs/chat/Gone/1.json": log(("Q", "A"))})
+    with (folder / "logs/huge.json").open("wb") as file:
+        file.truncate(200_000_001)
+    report = bring(app, folder)
+    assert (report.came, why(report, "logs/huge.json")) == ({"Chats": ["“1”"]}, "It is over 200 MB.")
+
+
 def test_the_import_of_our_own_exports_points_the_way(app):
     [problem] = app.chats.import_json(json.dumps(log(("Q", "A"))).encode()).problems
     assert "Import from textgen" in problem

@@ -27,7 +27,11 @@ def check_grammar(grammar: Grammar) -> tuple[str, ...]:
     try:
         with closing(trial):
             notices: tuple[str, ...] = trial.call("run", grammar, timeout=_TIME_LIMIT_SECONDS)
-    except (ChildDied, TimeoutError):
+    except TimeoutError:
+        raise PlimsollError(
+            f"The {NOUNS[grammar.kind]} takes over {_TIME_LIMIT_SECONDS} seconds to check. Simplify it."
+        ) from None
+    except ChildDied:
         raise PlimsollError(
             f"The {NOUNS[grammar.kind]} is too large or too deeply nested to enforce. Simplify it."
         ) from None
