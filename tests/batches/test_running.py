@@ -109,7 +109,7 @@ def test_results_of_other_options_are_never_mixed_in(loaded, alone, tmp_path):
 
 def test_results_of_another_instruction_are_never_mixed_in(loaded, alone, tmp_path):
     with pytest.raises(Cancelled):
-        run(loaded, tmp_path / "out.jsonl", stop_halfway, instruction="Shorten:")
+        run(loaded, tmp_path / "out.jsonl", stop_halfway, row_instruction="Shorten:")
     assert "starts over" in run(loaded, tmp_path / "out.jsonl")[0]
     assert (tmp_path / "out.jsonl").read_text() == alone
 
@@ -195,7 +195,7 @@ def test_t5_translates_a_file_with_beams(tmp_path):
     source, output = tmp_path / "english.txt", tmp_path / "german.txt"
     source.write_text("The house is wonderful.\n\nThank you.\n")
     flags = ["--input", source, "--output", output, "--beam_size", 5, "--temperature", 0, "--threads", 1]
-    flags += ["--instruction", "translate English to German:"]
+    flags += ["--row-instruction", "translate English to German:"]
     result = plimsoll("batch", "--model", "google-t5/t5-small", *flags, data_dir=tmp_path)
     assert result.returncode == 0, result.stderr
     assert output.read_text() == "Das Haus ist wunderbar.\n\nVielen Dank.\n"

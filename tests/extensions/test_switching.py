@@ -141,11 +141,11 @@ def test_files_in_the_wrong_place_are_named_with_the_cure(app):
         path.touch()
     assert app.extensions.misplaced() == [
         "alone.py needs a folder of its own. Move it to alone/extension.py.",
-        "The folder package has no extension.py. Give its main file that name.",
+        "The folder “package” has no extension.py. Give its main file that name.",
         "zip/zip-main lies one folder too deep. Move it up.",
     ]
     app.extensions.start(["package"])
-    assert "package has no extension.py" in app.extensions.named("package").problem
+    assert "“package” has no extension.py" in app.extensions.named("package").problem
 
 
 def test_the_handle_says_when_there_is_no_model(app):

@@ -162,7 +162,7 @@ def test_a_batch_s_instruction_is_sent_and_only_the_answer_written(
 ):
     mock.usual = lambda body: [says(reasoning_content="Easy."), *whole("Hallo")]
     row = Row(1, "Hello") if instruction.strip() else Row(1, messages=HELLO)
-    batch = Batch([row], tmp_path / "out.txt", SamplingOptions(), BatchOptions(instruction=instruction))
+    batch = Batch([row], tmp_path / "out.txt", SamplingOptions(), BatchOptions(row_instruction=instruction))
     BatchRun(batch, user.backend, user.app.renderer, Work(), print, user.app.extensions).run()
     assert mock.bodies[-1]["messages"] == [{"role": "user", "content": sent}]
     assert batch.output.read_text() == f"{written}\n"

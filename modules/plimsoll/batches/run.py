@@ -135,7 +135,7 @@ class BatchRun:
             model.facts.size_bytes,
             self._batch.sampling.model_dump(mode="json"),
             rows,
-            *filter(None, [self._batch.options.instruction]),
+            *filter(None, [self._batch.options.row_instruction]),
             *((each.name, dict(each.handle.settings)) for each in self._extensions.having(*REPLY_HOOKS)),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -177,7 +177,7 @@ class BatchRun:
             return Result(finish_reason="error", error=row.problem)
         if not (row.messages or row.prompt.strip()):
             return Result()  # a blank line stays one, so that the two files line up
-        row = instructed(row, self._batch.options.instruction, bool(model.tokenizer.chat_template))
+        row = instructed(row, self._batch.options.row_instruction, bool(model.tokenizer.chat_template))
         try:
             sampling = self._batch.sampling.updated(row.sampling())
             return (
@@ -204,7 +204,7 @@ class BatchRun:
             self._extensions, "batch", messages, sampling, lambda said: render(said).prompt.text
         )
         sampling = passage.sampling if passage else sampling
-        if (grammar := sampling.structure) or self._batch.options.instruction:
+        if (grammar := sampling.structure) or self._batch.options.row_instruction:
             exchange = prepare_exchange(self._renderer, model.tokenizer, messages, grammar=grammar)
             chat, form, parser = exchange.chat, exchange.form, exchange.new_parser()
         else:

@@ -28,7 +28,7 @@ class BatchOptions(Options):
         Field(min_length=1),
         About("Prompt column", "The CSV column or JSON key that holds the prompt."),
     ] = "prompt"
-    instruction: Annotated[
+    row_instruction: Annotated[
         str,
         AfterValidator(str.strip),
         About(

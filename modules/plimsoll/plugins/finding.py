@@ -46,7 +46,7 @@ def misplaced(parent: Path) -> list[str]:
                 if inner := next(filter(_main_file, sorted(path.glob("*/"))), None):
                     lines.append(f"{path.name}/{inner.name} lies one folder too deep. Move it up.")
                 elif any(path.glob("*.py")):
-                    lines.append(f"The folder {path.name} has no {OWN_FILE}. Give its main file that name.")
+                    lines.append(f"The folder “{path.name}” has no {OWN_FILE}. Give its main file that name.")
     return lines
 
 
