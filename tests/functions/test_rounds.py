@@ -221,6 +221,9 @@ def test_calls_survive_edit_continue_and_export_and_regenerate_starts_afresh(ben
     assert bench.reply(" coat.").content == "Looking.\n\nTake a coat."
     assert bench.prompt.endswith("result.]Take a") and bench.prompt.count("Looking.") == 1
 
+    written = "".join(archive.as_markdown(chats.export(bench.chat_id)))
+    assert re.search(r'(?s)Looking.*Call of weather.*"Oslo".*Sleet in Oslo.*Take a coat', written)
+
     chats.edit(bench.chat_id, reply.id, "Stay in.")
     bench.extensions.switch("tools", False)
     bench.ask("Fine.", chat_id=bench.chat_id)
@@ -231,7 +234,8 @@ def test_calls_survive_edit_continue_and_export_and_regenerate_starts_afresh(ben
     assert rounds_in(exported["messages"][1]["extras"])[0].calls[0].result == "Sleet in Oslo"
 
     written = "".join(archive.as_markdown(chats.export(bench.chat_id)))
-    assert re.search(r'(?s)Looking.*Call of weather.*"Oslo".*Sleet in Oslo.*Take a', written)
+    assert re.search(r'(?s)Call of weather.*"Oslo".*Sleet in Oslo.*Stay in', written)
+    assert "Looking" not in written
 
     chats.regenerate(bench.chat_id, reply.id)
     assert calls_of(bench.reply("No idea.")) == [] and "Sleet" not in bench.prompt and ran == ["Oslo"]

@@ -182,7 +182,7 @@ def test_an_error_in_the_model_keeps_the_text_so_far_and_leaves_no_stale_cache(m
     with monkeypatch.context() as patch:
         patch.setattr(runner.model, "forward", fail_halfway)
         runner.step()
-    assert reply.failure == "MemoryError: out of memory"
+    assert reply.failure.startswith("The model ran out of memory. Close other programs")
     assert reply.text and alone.text.startswith(reply.text)
     assert runner.run([2, 3], max_new_tokens=9, ban_eos_token=True).tokens == alone.tokens
 
