@@ -135,7 +135,7 @@ class BatchRun:
             model.facts.size_bytes,
             self._batch.sampling.model_dump(mode="json"),
             rows,
-            *filter(None, [self._batch.options.row_instruction]),
+            *filter(None, [self._batch.options.row_instruction]),  # without one, older journals resume
             *((each.name, dict(each.handle.settings)) for each in self._extensions.having(*REPLY_HOOKS)),
         ]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from plimsoll.catalog.paths import is_folder, path_from
+from plimsoll.core.wording import value_in_words
 from plimsoll.options.declare import Option, Options
 from plimsoll.options.load import LoadOptions
 from plimsoll.options.sampling import SamplingOptions
@@ -75,7 +76,7 @@ def _flag(name: str) -> str:
 def _form(option: Option) -> dict[str, Any]:
     text = option.about.help.replace("%", "%%")
     if option.kind is bool:
-        default = "Automatic" if option.default is None else "On" if option.default else "Off"
+        default = value_in_words(option.default)
         return {"action": argparse.BooleanOptionalAction, "help": f"{text} {default} by default."}
     if option.about.names:
         return {"action": "extend", "nargs": "+", "metavar": "NAME", "help": text}

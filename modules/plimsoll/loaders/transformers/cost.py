@@ -13,7 +13,6 @@ from plimsoll.loaders.cost import CHECKPOINTS, Cost, Footprint, looking_bytes
 from plimsoll.loaders.transformers import families
 from plimsoll.loaders.transformers.placement import KEPT_FREE_ON_A_CARD, keeps_16_bits, maps_in_place
 from plimsoll.loaders.transformers.precision import (
-    WIDENED,
     Runtime,
     Traits,
     bits_asked_for,
@@ -48,7 +47,7 @@ def footprint(facts: ModelFacts, shape: ModelShape, options: LoadOptions, hardwa
     settled = settle(options, traits, hardware, runtime)
     options, device = settled.options, settled.device
     bits, cast = bits_asked_for(options), _width(options.dtype) / _width(shape.dtype)
-    layers = _layer_bytes(shape, options, unpacks=quantisation in WIDENED)
+    layers = _layer_bytes(shape, options, unpacks=settled.widens)
     in_place = maps_in_place(facts, settled, any(layer.expert_bytes for layer in shape.layers))
     tower = shape.senses_bytes if _sees(facts) or not in_place else 0  # a mapped one may never be touched
     ends = int(cast * (shape.input_bytes + shape.output_bytes + tower))

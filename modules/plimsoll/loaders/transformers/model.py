@@ -36,7 +36,7 @@ from plimsoll.loaders.transformers.placement import (
     maps_in_place,
     placement_arguments,
 )
-from plimsoll.loaders.transformers.precision import WIDENED, Settled, bits_asked_for, settle
+from plimsoll.loaders.transformers.precision import Settled, bits_asked_for, settle
 from plimsoll.loaders.transformers.probe import read_runtime
 from plimsoll.loaders.transformers.reading import finish_quantising, sparing_memory
 from plimsoll.loaders.transformers.rereading import Rereading
@@ -67,7 +67,7 @@ def _load(facts: ModelFacts, options: LoadOptions, hardware: Hardware, work: Wor
     settled = settle(options, checkpoint.traits, hardware, runtime)
     scaling_notice = apply_rope_scaling(checkpoint.config, options, facts.trained_context)
     rope_notice = fix_long_rope(checkpoint.config, options.n_ctx)
-    if checkpoint.traits.quantisation in WIDENED:
+    if settled.widens:
         widen_on_load(checkpoint.config)
     os.environ.update(loading_environment(settled.device))
     _report_progress_to(work)
