@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from plimsoll.core.events import Done, Failed, Text
 from plimsoll.core.reply_form import ReplyForm
 from plimsoll.core.work import Work
+from plimsoll.loaders.heavy import Step
 from plimsoll.loaders.light import settle_common
 from plimsoll.loaders.registry import all_loaders
 from plimsoll.memory.hardware import read_hardware
@@ -91,3 +92,11 @@ class Runner:
         reply = self.add(prompt, **sampling)
         self.finish()
         return reply
+
+
+def read_then_write(model, prompts):
+    for seq in range(len(prompts)):
+        model.drop(seq)
+    model.forward([Step(seq, prompt[:-1], False) for seq, prompt in enumerate(prompts)])
+    steps = [Step(seq, prompt[-1:], True) for seq, prompt in enumerate(prompts)]
+    return [logits.all() for logits in model.forward(steps)]
