@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from importlib.util import find_spec
 
 import httpx
@@ -54,6 +55,12 @@ navigator.mediaDevices.getUserMedia = async () => {
     return (window.microphone = microphone.stream);
 };
 """
+# Keeps what each timer would do, by its delay, so that a test need not wait for it.
+NOTE_TIMERS = """() => {
+    const set = setTimeout;
+    window.timers = new Map();
+    window.setTimeout = (act, delay, ...rest) => (timers.set(delay, act), set(act, delay, ...rest));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -118,16 +125,32 @@ def test_bad_requests_are_explained_and_the_routes_are_described(server, client,
     assert on_the_page.status_code == 404
 
 
-def test_dictation_and_reading_aloud(server, page, spoken):
-    said = []
-    page.on(
-        "request", lambda request: request.url.endswith("/say") and said.append(json.loads(request.post_data))
-    )
+def open_with_microphone(page, server, spoken):
     page.add_init_script(FAKE_DEVICES)
     page.goto(server.url)
     page.evaluate(
         "sound => window.spoken = sound", f"data:;base64,{base64.b64encode(spoken.content).decode()}"
     )
+
+
+def test_a_dictation_ends_after_fifteen_minutes_and_is_written_down(server, page, spoken):
+    open_with_microphone(page, server, spoken)
+    page.evaluate(NOTE_TIMERS)
+    press(page, "Dictate")
+    expect(page.get_by_text("Listening…")).to_be_visible()
+    page.evaluate("speak()")
+    assert page.evaluate("microphone.active") is True
+    page.evaluate("timers.get(15 * 60 * 1000)()")
+    expect(page.locator("#message textarea")).to_have_value(re.compile("weather"))
+    assert page.evaluate("microphone.active") is False
+
+
+def test_dictation_and_reading_aloud(server, page, spoken):
+    said = []
+    page.on(
+        "request", lambda request: request.url.endswith("/say") and said.append(json.loads(request.post_data))
+    )
+    open_with_microphone(page, server, spoken)
     box = page.locator("#message textarea")
     box.fill("Typed:")
     press(page, "Dictate")
