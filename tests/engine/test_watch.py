@@ -117,8 +117,8 @@ def test_the_idle_timeout_is_a_number_of_minutes(minutes):
 def test_a_full_context_is_cured_and_the_speeds_are_compared_at_a_like_depth(app, tiny):
     old = app.models.load(str(tiny.gguf("llama")), LoadOptions(n_ctx=768, threads=1, rope_scaling="linear"))
     usage = Reply(list(old.submit(request(720, 8)))).done.usage
-    view = shown(app.watch, "cure")
-    assert "728 of 768 tokens" in view.diagnosis and view.cure == "Reload with a context of 1,536 tokens"
+    wait_for(lambda: "728 of 768 tokens" in app.watch.view().diagnosis)  # a sample may fall in mid-reply
+    assert app.watch.view().cure == "Reload with a context of 1,536 tokens"
     assert app.monitor.latest.model.resident > 0
 
     app.watch.apply_cure()
@@ -135,6 +135,22 @@ def test_a_full_context_is_cured_and_the_speeds_are_compared_at_a_like_depth(app
     assert str(app.watch.view().outcome).count("(a reply at 728 tokens)") == 2
     app.watch.dismiss()
     assert app.watch.view().outcome is None
+
+
+def test_a_diagnosis_holds_still_during_a_reply_and_catches_up_at_its_end(app, watch, tiny):
+    backend = app.models.load(str(tiny.gguf("llama")), SMALL)
+    backend.wait_until_ready()
+
+    def after(tokens, running):
+        worker = {"pid": backend.status().pid, "n_ctx": 512, "context_tokens": tokens, "running": running}
+        watch._samples = series(spell(1, LINUX, **worker))
+        watch._finding = watch._examine()  # in this thread, so that "unchanged" is not "not looked at yet"
+        return watch.view().diagnosis
+
+    assert "470 of 512 tokens" in after(470, running=True)
+    assert "470 of 512 tokens" in after(480, running=True)
+    assert "490 of 512 tokens" in after(490, running=False)
+    assert "505 of 512 tokens" in after(505, running=False)  # a reply that fell between two samples
 
 
 def test_closing_other_programs_is_measured_without_a_reload_and_a_dismissal_lasts(app, watch, tiny):

@@ -45,6 +45,7 @@ class _Finding:
     loaded: Advice
     state: State
     time: float
+    context_tokens: int
 
     @property
     def stands(self) -> bool:
@@ -163,11 +164,14 @@ class Watch:
             return None
         shown, state = self._finding, self._state
         same = shown and shown.stands and (shown.diagnosis.kind, shown.state) == (first.kind, state)
-        if shown and same and now.time - shown.time < _STEADY_SECONDS:
+        tokens = now.model.context_tokens
+        recent = shown and same and now.time - shown.time < _STEADY_SECONDS
+        # It holds still while a reply grows, but must not keep a figure from the middle of one.
+        if shown and recent and (now.model.running or shown.context_tokens == tokens):
             return shown
         cure = None
         if backend not in self._engine.guests():  # reloading another would change the page's model
             with contextlib.suppress(PlimsollError):  # as when the model's file has gone
                 advise = partial(self._planner.advise, status.model.facts)
-                cure = find_cure(first.kind, status.advice, now.model.context_tokens, advise)
-        return _Finding(first, cure, backend, status.advice, state, now.time)
+                cure = find_cure(first.kind, status.advice, tokens, advise)
+        return _Finding(first, cure, backend, status.advice, state, now.time, tokens)
