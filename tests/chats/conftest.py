@@ -9,6 +9,7 @@ import pytest
 
 from plimsoll.characters.library import Library
 from plimsoll.chats.database import Database
+from plimsoll.chats.generation import Generation
 from plimsoll.chats.service import Chats
 from plimsoll.chats.turn import plan_turn
 from plimsoll.core.errors import Cancelled
@@ -93,6 +94,24 @@ def disk_full(database):
         limit(2**30)
 
     return full
+
+
+@pytest.fixture
+def before_its_last_save(monkeypatch):
+    """Gives a job its last event. Inside it, the reply has taken that in and is not yet stored."""
+
+    @contextlib.contextmanager
+    def held(job, ending):
+        arrived, go_on, end = threading.Event(), threading.Event(), Generation._end
+        monkeypatch.setattr(Generation, "_end", lambda *args: (arrived.set(), go_on.wait(), end(*args)))
+        job.emit(ending)
+        try:
+            assert arrived.wait(120)
+            yield
+        finally:
+            go_on.set()
+
+    return held
 
 
 @pytest.fixture

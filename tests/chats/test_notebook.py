@@ -96,6 +96,17 @@ def test_it_continues_the_raw_text_before_the_cursor_and_saves_as_it_goes(page, 
     assert (view.revision, view.output.usage.reply_tokens) == (stored().revision, 1)
 
 
+def test_stopped_is_shown_only_once_the_text_is_stored_and_free(notebook, page, job, before_its_last_save):
+    feed = DocumentFeed(notebook)
+    feed.open(page.document.id)
+    with before_its_last_save(job, Done("cancelled", Usage(reply_tokens=1), seed=0)):
+        news = feed.poll()
+        assert (news["running"], news["figures"]) == (True, [])
+    page.finished()
+    news = feed.poll()
+    assert (news["running"], news["figures"]) == (False, ["Stopped", "1 token"])
+
+
 def test_retry_undo_and_redo(page, backend, job):
     job.emit(Done("end", Usage(), seed=0))
     page.finished()
