@@ -71,7 +71,7 @@ class Program:
 
     def kill(self) -> list[psutil.Process]:
         """Only the app. Gives the children that outlive it by half a minute, and ends those."""
-        children = self.children()
+        children = self.children() if self.is_running else []
         self._process.kill()
         self._process.wait()
         deadline = time.monotonic() + 30
