@@ -116,14 +116,22 @@ def test_stop_keeps_the_text_and_spares_other_chats(chats, backend, midway, ende
     assert ended(other).finish_reason == "end"
 
 
-@pytest.mark.parametrize("ending", [Done("cancelled", Usage(reply_tokens=2), seed=1), Failed("It died.")])
-def test_a_reply_says_how_it_ended_only_once_it_is_stored(chats, midway, before_its_last_save, ended, ending):
+@pytest.mark.parametrize(
+    ("ending", "stored"),
+    [
+        (Done("cancelled", Usage(reply_tokens=2), seed=1), ("cancelled", Usage(reply_tokens=2), None)),
+        (Failed("It died."), (None, None, "It died.")),
+    ],
+)
+def test_a_reply_says_how_it_ended_only_once_it_is_stored(
+    chats, midway, before_its_last_save, ended, ending, stored
+):
     chat_id, job = midway
     with before_its_last_save(job, ending):
         live = chats.messages(chat_id)[-1]
         assert (live.content, live.finish_reason, live.usage, live.error) == ("So far", None, None, None)
     reply = ended(chat_id)
-    assert (reply.finish_reason, reply.error) in [("cancelled", None), (None, "It died.")]
+    assert (reply.finish_reason, reply.usage, reply.error) == stored
 
 
 def test_stop_works_while_the_model_loads(chats, backend, ended):

@@ -113,7 +113,7 @@ class Generation:
 
     @property
     def output(self) -> Output:
-        """Only `finish` learns how it ended, so that no page says "Stopped" before the text is stored."""
+        """Without how it ended, so that no page says "Stopped" before the text is stored."""
         output = replace(self._output, finish_reason=None, usage=None, error=None)
         if output.activity is _WAITING:
             status = self._backend.status()
